@@ -3,12 +3,14 @@ ACLOCAL_AMFLAGS = -I m4
 # Replaces autoconf's PACKAGE_* macros, which collectd's config.h defines too.
 DEFS = -D_GNU_SOURCE -DSUITE_VERSION='"$(PACKAGE_VERSION)"'
 # -iquote keeps our headers from hiding the system's <error.h> and the like.
-AM_CPPFLAGS = -iquote $(top_srcdir)/include
+AM_CPPFLAGS = -iquote $(top_srcdir)/include $(JANSSON_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-truncation \
-	-Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
+	-Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR) -ffunction-sections -fdata-sections
 
 PLUGIN_COMPILE = $(AM_CPPFLAGS) $(COLLECTD_CPPFLAGS)
-PLUGIN_LINK = -module -avoid-version -shared -export-symbols-regex '^module_register$$'
+# libtool links the whole of each library into a plugin, and the linker drops what is not called.
+PLUGIN_LINK = -module -avoid-version -shared -Wl,--gc-sections \
+	-export-symbols-regex '^module_register$$'
 
 bin_PROGRAMS =
 pkglibexec_PROGRAMS =
@@ -27,8 +29,12 @@ EXTRA_DIST = LICENSE include src plugins docs contrib/quickstart tests/run tests
 
 include src/base/Makefile.inc
 include src/os/Makefile.inc
-include src/sweep/Makefile.inc
+include src/model/Makefile.inc
 include src/verdict/Makefile.inc
+include src/store/Makefile.inc
+include src/run/Makefile.inc
+include src/sysfs/Makefile.inc
+include src/cuda/Makefile.inc
 include src/cli/Makefile.inc
 include plugins/Makefile.inc
 include src/gpu/Makefile.inc
@@ -43,6 +49,11 @@ include contrib/Makefile.inc
 include contrib/slurm/Makefile.inc
 include contrib/packaging/Makefile.inc
 include docs/man/Makefile.inc
+
+# After the probes' libraries, which need these.
+if BUILD_LINKPROBE
+linkprobe_LDADD += libsysfs_ports.la $(RUN_LIBS)
+endif
 
 # EXTRA_DIST's folders come whole, with whatever has been built in them.
 dist-hook:

@@ -13,7 +13,7 @@ libsweep_la_SOURCES = plugins/conf.c plugins/sweep/announce.c plugins/sweep/bloc
 	plugins/sweep/call.c plugins/sweep/dispatch.c plugins/sweep/module.c plugins/sweep/publish.c \
 	plugins/sweep/publish_summary.c plugins/sweep/settings.c plugins/sweep/thrift.c \
 	plugins/sweep/types.c
-libsweep_la_CPPFLAGS = $(PLUGIN_COMPILE) $(JANSSON_CFLAGS) -iquote $(builddir) \
+libsweep_la_CPPFLAGS = $(PLUGIN_COMPILE) -iquote $(builddir) \
 	-DLINKPROBE_FROM_PLUGINDIR='"'`realpath -ms --relative-to=$(plugindir) $(bindir)/linkprobe`'"'
-libsweep_la_LIBADD = liblink.la
+SWEEP_PLUGIN_LIBS = libsweep.la liboptions.la $(MODEL_LIBS)
 endif

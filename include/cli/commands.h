@@ -2,7 +2,7 @@
 #ifndef COMMANDS_H
 #define COMMANDS_H
 
-#include "sweep/run_sweep.h"
+#include "run/run_sweep.h"
 
 struct command {
   const struct option_set *options;

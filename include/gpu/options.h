@@ -2,8 +2,8 @@
 #ifndef GPU_OPTIONS_H
 #define GPU_OPTIONS_H
 
-#include "gpu/limits.h"
-#include "sweep/options.h"
+#include "cuda/limits.h"
+#include "run/options.h"
 
 enum when_busy { WHEN_BUSY_SKIP, WHEN_BUSY_PROBE };
 

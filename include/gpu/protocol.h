@@ -6,7 +6,7 @@
 #define GPU_PROTOCOL_H
 
 #include "base/message_fields.h"
-#include "gpu/limits.h"
+#include "cuda/limits.h"
 #include "gpu/status.h"
 
 #include <stdint.h>
@@ -55,7 +55,7 @@ struct gpu_path_reply {
   bool peer_access;
 };
 
-/* See gpu/claim.h. */
+/* See cuda/claim.h. */
 extern const struct gpu_call gpu_call_claim;
 struct gpu_claim_request {
   int gpu;

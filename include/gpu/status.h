@@ -2,7 +2,7 @@
 #ifndef GPU_STATUS_H
 #define GPU_STATUS_H
 
-#include "gpu/limits.h"
+#include "cuda/limits.h"
 
 #include <stdbool.h>
 

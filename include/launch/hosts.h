@@ -1,8 +1,8 @@
 /* Host lists as Slurm writes them: "node[01-16,20],login1" or "rack[1-2]n[1-4]". */
-#ifndef MPI_HOSTS_H
-#define MPI_HOSTS_H
+#ifndef LAUNCH_HOSTS_H
+#define LAUNCH_HOSTS_H
 
-#include "sweep/link.h"
+#include "model/link.h"
 
 #include <jansson.h>
 

@@ -2,8 +2,8 @@
 #ifndef LAUNCH_LAUNCHER_H
 #define LAUNCH_LAUNCHER_H
 
-#include "mpi/fabric.h"
-#include "sweep/probe.h"
+#include "launch/fabric.h"
+#include "run/probe.h"
 
 #include <limits.h>
 

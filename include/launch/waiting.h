@@ -2,7 +2,7 @@
 #ifndef LAUNCH_WAITING_H
 #define LAUNCH_WAITING_H
 
-#include "mpi/fabric.h"
+#include "launch/fabric.h"
 
 /* The first sweep, by its sequence number, that left the host out since it was last measured;
  * INT64_MAX for one that the last sweep measured. */

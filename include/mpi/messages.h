@@ -67,17 +67,6 @@ struct hello {
   char busy[REASON_SIZE], no_gpu[REASON_SIZE], port_missing[REASON_SIZE], port_down[REASON_SIZE];
 };
 
-/* The port that a host's data is meant to take: the rail, or else one that MPI should choose. */
-struct host_port {
-  char name[RAIL_SIZE]; /* empty if there is none */
-  char status[96];      /* for an operator */
-  char model[80];       /* of its card, and of the slot that holds it */
-  bool is_rdma;
-  double bytes_per_second; /* what the port and its card are built to carry; 0 if unknown */
-  bool is_bypassed;        /* its counters show that the first messages went another way */
-  char bypass[RAIL_SIZE];  /* the interface that they took, if one did */
-};
-
 /* MPI has started, and the rank takes orders. */
 struct ready {
   char buffers[16];

@@ -3,12 +3,12 @@
 #ifndef MPI_PROTOCOL_H
 #define MPI_PROTOCOL_H
 
+#include "launch/fabric.h"
+
 #include <stdbool.h>
 #include <stdlib.h>
 
 #define GRID_MAX_DIMENSIONS 4
-/* With more ranks than this, work and series per sweep are bounded per rank. */
-#define FULL_SWEEP_MAX_RANKS 64
 
 /* Orders carry these numbers. */
 enum operation {

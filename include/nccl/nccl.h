@@ -2,7 +2,7 @@
 #ifndef NCCL_NCCL_H
 #define NCCL_NCCL_H
 
-#include "sweep/probe.h"
+#include "run/probe.h"
 
 /* For the end of a probe's choices of Tests. */
 #define NCCL_TEST_NAMES "nccl", "nccl_all_gather", "nccl_reduce_scatter", "nccl_all_to_all"

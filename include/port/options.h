@@ -2,7 +2,7 @@
 #ifndef PORT_OPTIONS_H
 #define PORT_OPTIONS_H
 
-#include "sweep/options.h"
+#include "run/options.h"
 
 #define PORT_MAX 256
 #define PORT_LIST_SIZE 2048

@@ -2,7 +2,7 @@
 #ifndef MATRIX_H
 #define MATRIX_H
 
-#include "sweep/sweep.h"
+#include "model/sweep.h"
 
 /* 64 GPUs and their host. */
 #define MATRIX_MAX_ENDPOINTS 65

@@ -3,7 +3,7 @@
 #define OUTCOME_H
 
 #include "report/words.h"
-#include "sweep/run_sweep.h"
+#include "run/run_sweep.h"
 
 /* A zeroed struct is healthy. */
 struct outcome {

@@ -2,7 +2,7 @@
 #ifndef SKIPS_H
 #define SKIPS_H
 
-#include "sweep/sweep.h"
+#include "model/sweep.h"
 
 #define SKIPS_MAX 20
 

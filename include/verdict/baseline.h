@@ -2,7 +2,7 @@
 #ifndef BASELINE_H
 #define BASELINE_H
 
-#include "sweep/link.h"
+#include "model/link.h"
 
 /* Adds a healthy value. */
 void baseline_learn(struct link *link, double value);

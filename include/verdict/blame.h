@@ -2,7 +2,7 @@
 #ifndef BLAME_H
 #define BLAME_H
 
-#include "sweep/sweep.h"
+#include "model/sweep.h"
 
 /* Names, in each low link's history, the part that accounts for it. Suspects count too, so that a
  * fault has its right name from the start although its links are confirmed one sweep apart. */

@@ -2,8 +2,8 @@
 #ifndef SWEEP_ANNOUNCE_H
 #define SWEEP_ANNOUNCE_H
 
+#include "model/sweep.h"
 #include "settings.h"
-#include "sweep/sweep.h"
 
 /* Announces the faults, skips and notices that `after` adds to `before`, and the recoveries. */
 void announce_changes(const struct sweep_config *config, const struct sweep *before,

@@ -118,7 +118,7 @@ static void plan_next(struct sweep_block *block, struct timer *timer, double beg
   double health = options->health_interval_seconds ? options->health_interval_seconds : INFINITY;
   health *= field_flag(sweep->notes, "health_is_costly") ? COSTLY_HEALTH_FACTOR : 1;
   double interval = timer == &block->health ? health : options->sweep_interval_seconds;
-  bool follow_up = !failed && sweep->unsettled && timer->follow_ups + 1 < options->hits;
+  bool follow_up = !failed && sweep->unsettled && timer->follow_ups + 1 < options->rules.hits;
   timer->follow_ups = follow_up && interval > FOLLOW_UP_SECONDS ? timer->follow_ups + 1 : 0;
   /* A sweep reads link status too, unless it fails. */
   if (!failed || isinf(health))

@@ -1,8 +1,8 @@
 #include "call.h"
 
 #include "base/clock.h"
+#include "model/record.h"
 #include "os/installed.h"
-#include "sweep/record.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

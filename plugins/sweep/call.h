@@ -2,9 +2,9 @@
 #ifndef SWEEP_CALL_H
 #define SWEEP_CALL_H
 
+#include "model/sweep.h"
 #include "os/child.h"
 #include "settings.h"
-#include "sweep/sweep.h"
 
 struct sweep_call {
   const struct sweep_config *config;

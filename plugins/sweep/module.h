@@ -3,7 +3,7 @@
 #ifndef SWEEP_PLUGIN_H
 #define SWEEP_PLUGIN_H
 
-#include "sweep/options.h"
+#include "run/options.h"
 
 struct sweep_plugin {
   const char *name;  /* "gpu_p2p" */

@@ -3,7 +3,7 @@
 #define SWEEP_PUBLISH_H
 
 #include "dispatch.h"
-#include "sweep/sweep.h"
+#include "model/sweep.h"
 #include "thrift.h"
 
 /* Times are monotonic, and 0 for never. */

@@ -7,8 +7,8 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "launch/hosts.h"
+#include "model/record.h"
 #include "report/skips.h"
-#include "sweep/record.h"
 
 #include <limits.h>
 #include <math.h>

@@ -3,8 +3,8 @@
 
 #include "base/fields.h"
 #include "base/text.h"
+#include "model/record.h"
 #include "report/skips.h"
-#include "sweep/record.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -67,7 +67,7 @@ static int run_probe(const struct check_options *check, const struct probe *prob
   struct sweep_options *options = options_new(probe->options, error);
   if (!options)
     return -1;
-  options->strict = options->stores_nothing = options->json = true;
+  options->rules.strict = options->stores_nothing = options->json = true;
   options->turn = check->common.turn;
   options->hosts_have_gpus = check->common.hosts_have_gpus;
   options->user = check->common.user;

@@ -4,9 +4,9 @@
 #include "base/fields.h"
 #include "base/text.h"
 #include "launch/hosts.h"
+#include "model/record.h"
 #include "remarks.h"
 #include "report/skips.h"
-#include "sweep/record.h"
 
 #include <string.h>
 

@@ -5,10 +5,10 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "cli/table.h"
-#include "history/amend.h"
-#include "history/history.h"
-#include "history/survey.h"
-#include "sweep/store.h"
+#include "run/survey.h"
+#include "store/history.h"
+#include "store/store.h"
+#include "verdict/amend.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 
 #include "base/parse.h"
 #include "base/text.h"
+#include "check/page.h"
 #include "cli/table.h"
-#include "report/page.h"
 
 #include <ctype.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "arguments.h"
 #include "cli/table.h"
+#include "model/record.h"
 #include "os/installed.h"
-#include "sweep/record.h"
 
 #include <signal.h>
 #include <stdio.h>

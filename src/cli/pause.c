@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "history/survey.h"
+#include "run/survey.h"
 
 #include <math.h>
 #include <stdlib.h>

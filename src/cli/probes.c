@@ -1,5 +1,5 @@
 /* The kinds of probe. Each one's Makefile.inc adds its name to PROBE_KINDS. */
-#include "sweep/probe.h"
+#include "run/probe.h"
 
 #define KIND(name) extern const struct probe name##_probe;
 PROBE_KINDS

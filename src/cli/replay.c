@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "base/name_map.h"
-#include "sweep/record.h"
+#include "model/record.h"
 #include "verdict/judge.h"
 
 #include <string.h>
@@ -70,13 +70,14 @@ static int judge(struct replay *self, struct stream *stream, struct error *error
   for (size_t i = 0; i < sweep->link_count; i++)
     self->readings += sweep->links[i].reading.outcome < LINK_SKIPPED;
   self->has_status |= sweep->check_count > 0;
-  self->expectations_met |= expect_matches(&self->options->expect, sweep->links, sweep->link_count);
+  self->expectations_met |=
+      expect_matches(&self->options->rules.expect, sweep->links, sweep->link_count);
   if (!sweep->wall_seconds && sweep->link_count)
     sweep->wall_seconds = sweep->links[sweep->link_count - 1].reading.wall_seconds;
   /* A sweep that lost a line, or that read only status, has not dropped the links that it lacks. */
   sweep->is_partial |= stream->torn_lines_seen != self->torn_lines || !sweep->link_count;
   if (sweep_inherit(sweep, &stream->previous, error) < 0 ||
-      judge_sweep(sweep, &stream->previous, self->options, error) < 0)
+      judge_sweep(sweep, &stream->previous, &self->options->rules, error) < 0)
     return -1;
   report(self, &stream->previous, sweep);
   /* Saved records need not say which links the next sweep leaves out; a fault on those stands. */
@@ -173,7 +174,7 @@ static int replay_file(struct replay *self, FILE *file, struct error *error) {
     return -1;
   if (!self->sweeps)
     return error_set(error, "holds no sweep");
-  return expect_require_matches(&self->options->expect, self->expectations_met, error);
+  return expect_require_matches(&self->options->rules.expect, self->expectations_met, error);
 }
 
 static int run(const struct sweep_options *options, char **operands, struct error *error) {

@@ -2,7 +2,7 @@
 #ifndef STATUS_TABLES_H
 #define STATUS_TABLES_H
 
-#include "history/part.h"
+#include "report/known_part.h"
 
 void status_print_host(const struct known *known);
 

@@ -85,7 +85,7 @@ int gpu_checks_add(const struct gpu_machine *machine, const struct gpu_plan *pla
   gpu_check_xids(&checks);
   gpu_check_counters(&checks);
   gpu_check_rates(&checks);
-  if (run->options->strict)
+  if (run->options->rules.strict)
     gpu_check_strictly(&checks);
   return checks.has_failed ? -1 : 0;
 }

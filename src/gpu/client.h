@@ -5,7 +5,7 @@
 
 #include "gpu/options.h"
 #include "gpu/protocol.h"
-#include "sweep/probe.h"
+#include "run/probe.h"
 
 struct gpu_client {
   struct run *run;

@@ -4,7 +4,7 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "checks.h"
-#include "port/sysfs.h"
+#include "sysfs/file.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 #include "checks.h"
 #include "fabric.h"
 #include "host_link.h"
-#include "port/sysfs.h"
+#include "sysfs/file.h"
 
 #include <glob.h>
 #include <math.h>

@@ -31,7 +31,7 @@ bool gpu_oddities_is_under_design(const struct gpu_task *task, const struct gpu_
                                   const struct run *run) {
   double rate = clean_rate(task, run->sweep);
   if (!rate || gpu_task_host_gpu(task) < 0 ||
-      expect_find(&run->options->expect, gpu_task_link(task, run->sweep)))
+      expect_find(&run->options->rules.expect, gpu_task_link(task, run->sweep)))
     return false;
   struct gpu_rates design = design_rates(task, machine);
   return rate < design.odd && rate >= design.least;
@@ -168,7 +168,7 @@ static bool is_low_but_too_short(const struct gpu_checks *checks, const struct g
   const struct link *link = gpu_task_link(task, checks->sweep);
   double rate = clean_rate(task, checks->sweep);
   if (!rate || design_rates(task, checks->machine).typical ||
-      expect_find(&checks->run->options->expect, link))
+      expect_find(&checks->run->options->rules.expect, link))
     return false;
   struct gpu_rates design = gpu_route_find(checks->machine, task->src, task->dst).rates;
   double least = fmax(design.least, design.odd);

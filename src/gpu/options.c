@@ -82,9 +82,9 @@ static int finish(struct sweep_options *common, struct error *error) {
     return error_set(error,
                      "--capture needs a whole sweep: leave out --health, --from, --to and --tests");
   /* Nobody accepts a node while jobs are sent to it. */
-  options->probe_exclusive |= common->strict;
+  options->probe_exclusive |= common->rules.strict;
   if (!options->tests)
-    options->tests = default_tests(common->strict);
+    options->tests = default_tests(common->rules.strict);
   options->nccl_tests = (unsigned)(options->tests >> gpu_test_count);
   options->tests &= (UINT64_C(1) << gpu_test_count) - 1;
   if (!options->nccl_tests &&

@@ -1,7 +1,7 @@
 #include "plan.h"
 
+#include "base/schedule.h"
 #include "nvlink.h"
-#include "sweep/schedule.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef LAUNCH_COMMAND_H
 #define LAUNCH_COMMAND_H
 
-#include "sweep/probe.h"
+#include "run/probe.h"
 
 #include <limits.h>
 

@@ -39,7 +39,7 @@ struct launcher {
   const struct launcher_operations *operations;
   struct run *run;
   struct fabric *fabric;
-  const struct mpi_options *options;
+  const struct launch_options *options;
   char worker[PATH_MAX]; /* empty until one is needed */
   bool is_identified;    /* and not just taken to be like Hydra */
   int started, running;  /* launches */

@@ -148,7 +148,7 @@ int slurm_keep_idle_hosts(struct launcher *self, double seconds, struct error *e
   if (!states)
     return -1;
   withhold_unless_idle(self, states, "idle");
-  if (mpi_options_need_gpus(self->options) || self->options->nccl_tests)
+  if (self->options->needs_gpus)
     find_common_gpus(self, states);
   json_decref(states);
   return 0;
@@ -208,7 +208,7 @@ static void fit_limits(struct launcher *self, const char *partition) {
 void slurm_fit_partition(struct launcher *self, const char *partitions) {
   const char *chosen = slurm_user_option(self, "partition", 'p');
   if (!chosen)
-    chosen = mpi_options_variable(self->options, "SLURM_PARTITION");
+    chosen = launch_options_variable(self->options, "SLURM_PARTITION");
   for (const char *line = partitions; line; line = slurm_text_next_line(line)) {
     bool is_ours = chosen ? slurm_text_is(line, "PartitionName", chosen)
                           : slurm_text_is(line, "Default", "YES");

@@ -3,9 +3,9 @@
 
 #include "base/parse.h"
 #include "base/text.h"
+#include "launch/groups.h"
 #include "launch/hosts.h"
 #include "launch/rank.h"
-#include "mpi/groups.h"
 
 #include <signal.h>
 #include <stdlib.h>

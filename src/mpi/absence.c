@@ -1,7 +1,7 @@
 /* What it means that hosts have not said hello. */
 #include "job.h"
 
-#include "mpi/roll_call.h"
+#include "launch/roll_call.h"
 
 static bool is_present(const struct job *job, int host) {
   int per_host = job->fabric->ranks_per_host;

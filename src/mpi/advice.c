@@ -1,7 +1,8 @@
 #include "advice.h"
 
+#include "launch/fabric.h"
 #include "launch/hosts.h"
-#include "mpi/fabric.h"
+#include "mpi/options.h"
 
 #include <string.h>
 
@@ -90,9 +91,9 @@ static int add_record(const struct fabric *fabric, struct sweep *sweep, struct e
 
 int advice_add(struct run *run, struct error *error) {
   const struct mpi_options *options = (const struct mpi_options *)run->options;
-  if (!options->allocation_id)
+  if (!options->launch.allocation_id)
     return 0;
-  struct fabric *fabric = fabric_new(options, error);
+  struct fabric *fabric = fabric_new(&options->launch, error);
   int status = fabric ? add_record(fabric, run->sweep, error) : -1;
   fabric_free(fabric);
   return status;

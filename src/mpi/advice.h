@@ -2,7 +2,7 @@
 #ifndef MPI_ADVICE_H
 #define MPI_ADVICE_H
 
-#include "sweep/probe.h"
+#include "run/probe.h"
 
 /* Inside an allocation, adds the record "exclude": the hosts to avoid, as Slurm takes them. */
 int advice_add(struct run *run, struct error *error);

@@ -1,5 +1,4 @@
-/* Tells the judge which hosts and ports a sweep has found down. */
-#include "mpi/fabric.h"
+#include "host_checks.h"
 
 #include "base/name_map.h"
 

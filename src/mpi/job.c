@@ -20,12 +20,12 @@ double job_patience_seconds(const struct sweep_options *options) {
 
 static json_t *settings(const struct job *job) {
   const struct fabric *fabric = job->fabric;
-  const struct mpi_options *options = fabric->options;
+  const struct mpi_options *options = mpi_options_of(fabric);
   struct rank_settings settings = {
       .version = SUITE_VERSION,
       .rank_count = job->rank_count,
       .ranks_per_host = fabric->ranks_per_host,
-      .patience_seconds = job_patience_seconds(&options->sweep),
+      .patience_seconds = job_patience_seconds(&options->launch.sweep),
       .seed = (int64_t)(clock_wall_seconds() * 1e6),
       .size_bytes = options->size_bytes,
       .repetitions = options->repetitions,
@@ -40,7 +40,7 @@ static json_t *settings(const struct job *job) {
   TEXT_COPY(settings.rail, fabric->rail);
   /* Ranks run as this user does, so they can see pauses only if it can. Their folder is /.
    * In a user's allocation, the pauses are that job's own. */
-  if (options->allocation_id || !realpath(job->run->state_dir, settings.state_dir) ||
+  if (options->launch.allocation_id || !realpath(job->run->state_dir, settings.state_dir) ||
       access(settings.state_dir, R_OK) < 0)
     *settings.state_dir = '\0';
   return rank_settings_encode(&settings);

@@ -3,7 +3,7 @@
 #define MPI_JOB_H
 
 #include "plan.h"
-#include "sweep/probe.h"
+#include "run/probe.h"
 
 /* After any but JOB_OK the job can only be freed. */
 enum job_status {

@@ -34,17 +34,17 @@ static bool is_network_rate(const struct job *job, const struct task *task) {
 
 /* Large fixed transfers, and libraries that start within a step, need longer than the rest. */
 static double allowed_seconds(const struct job *job, const struct task *task) {
-  const struct mpi_options *options = job->fabric->options;
+  const struct mpi_options *options = mpi_options_of(job->fabric);
   bool is_long = operation_uses_armci(task->operation) || operation_uses_nvshmem(task->operation) ||
                  options->size_bytes || options->repetitions;
-  return job_patience_seconds(&options->sweep) * (is_long ? 4 : 1);
+  return job_patience_seconds(&options->launch.sweep) * (is_long ? 4 : 1);
 }
 
 /* Ranks that have no part in a step must outlive it. Each order is also their time to look whether
  * a job wants their GPU. */
 static void renew_leases(struct job *job, double lease_seconds) {
   double now_seconds = clock_monotonic_seconds();
-  double gap_seconds = mpi_options_need_gpus(job->fabric->options)
+  double gap_seconds = mpi_options_need_gpus(mpi_options_of(job->fabric))
                            ? GPU_LOOK_SECONDS
                            : RENEWAL_OF_PATIENCE * job_patience_seconds(job->run->options);
   job->last_lease_seconds = now_seconds + lease_seconds;

@@ -72,7 +72,7 @@ static void add_ports_to_class(const struct plan *plan, int src, int dst, struct
 }
 
 static double local_noise(const struct plan *plan, const struct link *link, bool on_gpu) {
-  bool is_expected = expect_find(&plan->fabric->options->sweep.expect, link);
+  bool is_expected = expect_find(&plan->fabric->options->sweep.rules.expect, link);
   return on_gpu || is_expected ? UNSTEADY_NOISE : PLACEMENT_NOISE;
 }
 
@@ -127,7 +127,7 @@ static void classify_pair(const struct plan *plan, const struct task *task, stru
   snprintf(link->class, sizeof link->class, "%s %s", from == to ? "inside_host" : path,
            fabric->buffers);
   /* Each GPU has its own distance from the port and from the other GPUs. */
-  if (per_host > 1 && fabric->options->buffers == BUFFERS_CUDA)
+  if (per_host > 1 && mpi_options_of(fabric)->buffers == BUFFERS_CUDA)
     TEXT_APPEND(link->class, " ", "r%d_r%d", task->src % per_host, task->dst % per_host);
   if (from != to)
     add_ports_to_class(plan, task->src, task->dst, link);
@@ -148,7 +148,7 @@ void link_design_pair(struct plan *plan, const struct task *task) {
   link->rotates = is_remote && fabric->rail_count > 1;
   classify_pair(plan, task, link);
   if (!is_remote)
-    link->noise = local_noise(plan, link, fabric->options->buffers == BUFFERS_CUDA);
+    link->noise = local_noise(plan, link, mpi_options_of(fabric)->buffers == BUFFERS_CUDA);
 
   pass_member(plan, task->src, is_remote, link->two_way ? WAY_THROUGH : WAY_OUT);
   pass_member(plan, task->dst, is_remote, link->two_way ? WAY_THROUGH : WAY_IN);
@@ -216,11 +216,11 @@ void link_design_bandwidth(const struct plan *plan, size_t index, const struct r
   const struct fabric *fabric = plan->fabric;
   const struct task *task = &plan->tasks[index];
   double rate = slower_card(plan, task->src, task->dst)->bytes_per_second;
-  double fixed_bytes = (double)fabric->options->size_bytes;
+  double fixed_bytes = (double)mpi_options_of(fabric)->size_bytes;
   bool by_tcp = result->went_by_tcp || !host_of(fabric, task->src)->port.is_rdma ||
                 !host_of(fabric, task->dst)->port.is_rdma;
   /* The way from a GPU to the port may be narrower than the port. */
-  bool can_fill = fabric->options->buffers == BUFFERS_HOST && !result->bypassed_port &&
+  bool can_fill = mpi_options_of(fabric)->buffers == BUFFERS_HOST && !result->bypassed_port &&
                   !(by_tcp && link_design_outruns_tcp(rate)) &&
                   !(fixed_bytes && fixed_bytes < LEAST_FIXED_SECONDS * rate);
   struct link *link = &plan->sweep->links[index];

@@ -2,7 +2,7 @@
 
 #include "base/parse.h"
 #include "base/text.h"
-#include "mpi/fabric.h"
+#include "launch/fabric.h"
 #include "nccl/nccl.h"
 #include "os/installed.h"
 
@@ -11,38 +11,12 @@
 #include <unistd.h>
 
 #define SEPARATORS ", \t\r\n"
-#define DIGITS "0123456789"
 #define MAX_RANKS 32768
 
 static const char *const test_names[] = {"ring",      "pairs",   "halo",          "rma", "barrier",
                                          "allreduce", "nvshmem", NCCL_TEST_NAMES, NULL};
 static const char *const buffer_names[] = {"host", "cuda", NULL};
 static const char *const when_busy_names[] = {"skip", "probe", NULL};
-
-static bool is_number(const char *text) {
-  return *text && !text[strspn(text, DIGITS)];
-}
-
-int rail_names_add(struct rail_names *rails, const char *port, struct error *error) {
-  char name[RAIL_SIZE];
-  bool valid = (size_t)snprintf(name, sizeof name, "%s", port) < sizeof name;
-  char *colon = strchr(name, ':');
-  if (colon && is_number(colon + 1))
-    *colon = strcmp(colon + 1, "1") == 0 ? '\0' : '.';
-  for (const char *letter = name; *letter; letter++)
-    valid &= isalnum((unsigned char)*letter) || (letter > name && strchr("._-", *letter));
-  /* In an endpoint, r1 is a rank. */
-  if (!valid || !*name || (*name == 'r' && is_number(name + 1)))
-    return error_set(error, "\"%.40s\" is no port name such as mlx5_0, mlx5_0:2 or eth1", port);
-  for (int i = 0; i < rails->count; i++)
-    if (strcmp(rails->names[i], name) == 0)
-      return 0;
-  if (rails->count == MAX_RAILS)
-    return error_set(error, "takes at most %d ports", MAX_RAILS);
-  TEXT_COPY(rails->names[rails->count], name);
-  rails->count++;
-  return 0;
-}
 
 /* Copies the next word and returns what follows it; NULL if there is none. */
 static const char *next_word(const char *text, const char *separators, char word[64]) {
@@ -84,17 +58,17 @@ static int parse_grid(const struct option_spec *spec, const char *text, void *fi
 
 static const struct option_spec specs[] = {
     {"Hosts", "LIST", "such as 'node[01-16],login1' (the Slurm allocation, else this host)",
-     option_texts, FIELD(hosts)},
-    {"Launcher", "WORD", NULL, option_texts, FIELD(launcher), .flags = OPTION_EACH},
+     option_texts, FIELD(launch.hosts)},
+    {"Launcher", "WORD", NULL, option_texts, FIELD(launch.launcher), .flags = OPTION_EACH},
     {"Worker", "PATH", "a worker built for the site's own MPI (by the launcher)", option_text,
-     FIELD(worker)},
+     FIELD(launch.worker)},
     {"RanksPerHost", "N", "ranks on each host (2 on a single host, else 1)", option_integer,
-     FIELD(ranks_per_host), 1, 64, .flags = OPTION_SHAPES_VALUES},
+     FIELD(launch.ranks_per_host), 1, 64, .flags = OPTION_SHAPES_VALUES},
     {"Rails", "PORTS", "network ports to take in turn (the active RDMA ports)", parse_rails,
-     FIELD(rails)},
+     FIELD(launch.rails)},
     {"Groups", "[LEAF=]LIST",
      "hosts on one leaf switch, or a topology.conf; after RAIL: for one rail; may be repeated",
-     option_texts, FIELD(groups), .flags = OPTION_EACH},
+     option_texts, FIELD(launch.groups), .flags = OPTION_EACH},
     {"Tests", "LIST", "what to measure (ring, pairs, barrier):", option_choices, FIELD(tests),
      .choices = test_names, .flags = OPTION_NARROWS},
     {"Grid", "AxBxCxD", "the halo's grid; MPI chooses where it is 0 (0x0x0)", parse_grid,
@@ -116,15 +90,6 @@ static const struct option_spec specs[] = {
     {0},
 };
 
-const char *mpi_options_variable(const struct mpi_options *options, const char *name) {
-  const struct option_texts *environment = &options->sweep.environment;
-  size_t length = strlen(name);
-  for (int i = environment->count - 1; i >= 0; i--)
-    if (strncmp(environment->items[i], name, length) == 0 && environment->items[i][length] == '=')
-      return environment->items[i] + length + 1;
-  return getenv(name);
-}
-
 static void set_defaults(struct sweep_options *sweep) {
   ((struct mpi_options *)sweep)->grid.dimensions = 3;
 }
@@ -133,13 +98,13 @@ static void set_defaults(struct sweep_options *sweep) {
  * one. Neither speaks for its user. */
 static void adopt_allocation(struct mpi_options *options) {
   const char *id = getenv("SLURM_JOB_ID"), *nodes = getenv("SLURM_JOB_NODELIST");
-  if (!id || !nodes || getenv("SLURM_SCRIPT_CONTEXT") || options->sweep.plugin)
+  if (!id || !nodes || getenv("SLURM_SCRIPT_CONTEXT") || options->launch.sweep.plugin)
     return;
-  options->allocation_id = strtol(id, NULL, 10);
-  options->allocation_nodes = nodes;
-  options->is_called_by_root = geteuid() == 0;
-  if (!options->hosts.count)
-    options->hosts.items[options->hosts.count++] = nodes;
+  options->launch.allocation_id = strtol(id, NULL, 10);
+  options->launch.allocation_nodes = nodes;
+  options->launch.is_called_by_root = geteuid() == 0;
+  if (!options->launch.hosts.count)
+    options->launch.hosts.items[options->launch.hosts.count++] = nodes;
 }
 
 static int check_launcher(const struct fabric *fabric, struct error *error) {
@@ -156,7 +121,7 @@ static int check_launcher(const struct fabric *fabric, struct error *error) {
 }
 
 static int check_ranks(const struct fabric *fabric, struct error *error) {
-  const struct mpi_options *options = fabric->options;
+  const struct mpi_options *options = mpi_options_of(fabric);
   int count = fabric_member_count(fabric);
   if (count > MAX_RANKS)
     return error_set(error, "Hosts and RanksPerHost make %d ranks; the limit is %d", count,
@@ -177,7 +142,7 @@ static bool allocation_can_run_nccl(const struct sweep_options *options) {
 static uint64_t default_tests(const struct sweep_options *options) {
   uint64_t tests = 1 << TEST_RING | 1 << TEST_PAIRS | 1 << TEST_BARRIER;
   /* `check` adds NCCL's all-reduce, once, for it takes all rails together. */
-  if (options->strict && options->turn == 0 && allocation_can_run_nccl(options))
+  if (options->rules.strict && options->turn == 0 && allocation_can_run_nccl(options))
     tests |= 1 << MPI_TEST_COUNT;
   return tests;
 }
@@ -192,10 +157,12 @@ static int finish(struct sweep_options *sweep, struct error *error) {
     return error_set(error, "ThroughPorts needs Tests \"nccl\"");
   if (options->force_direct && options->buffers != BUFFERS_CUDA)
     return error_set(error, "ForceDirect needs Buffers \"cuda\"");
+  options->launch.needs_gpus = mpi_options_need_gpus(options) || options->nccl_tests;
   adopt_allocation(options);
-  struct fabric *fabric = fabric_new(options, error);
-  if (fabric && !fabric->is_local && options->allocation_id && !options->launcher.count)
-    options->launcher.items[options->launcher.count++] = "srun";
+  struct fabric *fabric = fabric_new(&options->launch, error);
+  if (fabric && !fabric->is_local && options->launch.allocation_id &&
+      !options->launch.launcher.count)
+    options->launch.launcher.items[options->launch.launcher.count++] = "srun";
   bool valid = fabric && check_launcher(fabric, error) == 0 && check_ranks(fabric, error) == 0;
   fabric_free(fabric);
   return valid ? 0 : -1;

@@ -167,7 +167,7 @@ int plan_make(struct plan *plan, const struct sweep *previous, const struct grid
   plan_host_set(fabric, self.host_set);
   int status = link_design_rate_cards(plan, error);
   for (size_t i = 0; status == 0 && i < COUNT_OF(tests); i++)
-    if (mpi_options_ask_for(fabric->options, tests[i].test))
+    if (mpi_options_ask_for(mpi_options_of(fabric), tests[i].test))
       status = tests[i].add_links(&self);
   free(self.available);
   return status;

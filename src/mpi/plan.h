@@ -2,7 +2,8 @@
 #ifndef MPI_PLAN_H
 #define MPI_PLAN_H
 
-#include "mpi/fabric.h"
+#include "launch/fabric.h"
+#include "mpi/messages.h"
 
 #define EVERY_MEMBER (-1)
 /* Keeps an order within the pipe to rank 0: mpiexec aborts when that is full. */

@@ -3,8 +3,8 @@
 #include "planner.h"
 
 #include "base/name_map.h"
+#include "base/schedule.h"
 #include "link_design.h"
-#include "sweep/schedule.h"
 
 #include <stdio.h>
 #include <string.h>

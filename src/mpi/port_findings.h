@@ -2,7 +2,7 @@
 #ifndef MPI_PORT_FINDINGS_H
 #define MPI_PORT_FINDINGS_H
 
-#include "mpi/fabric.h"
+#include "launch/fabric.h"
 
 /* Gives each port's status as evidence, and warns if the readings are not those of the ports. */
 int port_findings_add(const struct fabric *fabric, struct sweep *sweep,

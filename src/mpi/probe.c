@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/fields.h"
 #include "base/text.h"
+#include "host_checks.h"
 #include "launch/launcher.h"
 #include "launch/waiting.h"
 #include "nccl/nccl.h"
@@ -26,7 +27,7 @@ static void *open_sweep(struct run *run, struct error *error) {
     return NULL;
   }
   self->run = run;
-  self->fabric = fabric_new((const struct mpi_options *)run->options, error);
+  self->fabric = fabric_new((const struct launch_options *)run->options, error);
   if (self->fabric)
     self->fabric->launcher = launcher_open(run, self->fabric, error);
   if (!self->fabric || !self->fabric->launcher) {
@@ -34,6 +35,8 @@ static void *open_sweep(struct run *run, struct error *error) {
     free(self);
     return NULL;
   }
+  TEXT_COPY(self->fabric->buffers,
+            mpi_options_of(self->fabric)->buffers == BUFFERS_CUDA ? "cuda" : "host");
   self->plan = (struct plan){.fabric = self->fabric, .sweep = run->sweep};
   return self;
 }
@@ -50,7 +53,7 @@ static int64_t next_rotation(const struct run *run) {
   const json_t *notes = run->sweep->notes;
   if (run->options->stores_nothing)
     return run->options->turn;
-  bool moves_on = json_object_get(notes, "turn") && !run->options->follow_up;
+  bool moves_on = json_object_get(notes, "turn") && !run->options->rules.follow_up;
   return abs(field_int(notes, "turn")) + moves_on;
 }
 
@@ -128,7 +131,7 @@ static void remember_waiting_hosts(struct mpi_sweep *self) {
   struct fabric *fabric = self->fabric;
   for (struct host *host = fabric->hosts; host < fabric->hosts + fabric->host_count; host++)
     host->is_measured =
-        fabric->options->tests ? self->job && host->state == LINK_OK : host->answered;
+        mpi_options_of(fabric)->tests ? self->job && host->state == LINK_OK : host->answered;
   for (size_t i = 0; i < self->plan.count; i++) {
     const struct task *task = &self->plan.tasks[i];
     const struct link *link = &self->run->sweep->links[i];
@@ -182,7 +185,7 @@ static int measure_with_mpi(struct mpi_sweep *self, struct error *error) {
   if (run_plan(self, error) < 0)
     return -1;
   remember_waiting_hosts(self);
-  if (self->run->options->strict)
+  if (self->run->options->rules.strict)
     sweep_add_record(self->run->sweep,
                      json_pack("{ss si}", "kind", "rotation", "turns", self->fabric->rail_count));
   if (plan_summarize(plan, error) < 0)
@@ -192,11 +195,11 @@ static int measure_with_mpi(struct mpi_sweep *self, struct error *error) {
 
 static int measure(void *state, struct error *error) {
   struct mpi_sweep *self = state;
-  const struct mpi_options *options = self->fabric->options;
+  const struct mpi_options *options = mpi_options_of(self->fabric);
   struct nccl_request request = {.tests = options->nccl_tests,
                                  .has_other_tests = options->tests != 0,
                                  .fabric = self->fabric,
-                                 .ranks_per_host = options->ranks_per_host,
+                                 .ranks_per_host = options->launch.ranks_per_host,
                                  .size_bytes = options->size_bytes,
                                  .repetitions = options->repetitions,
                                  .share_gpus = options->share_gpus,

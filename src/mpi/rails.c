@@ -52,14 +52,15 @@ static struct rail_names find_rails(const struct fabric *fabric, const json_t *n
 
 static bool user_has_chosen_ports(const struct mpi_options *options) {
   for (const struct port_variable *variable = port_variables; variable->name; variable++)
-    if (port_variable_is_a_choice(variable) && mpi_options_variable(options, variable->name))
+    if (port_variable_is_a_choice(variable) &&
+        launch_options_variable(&options->launch, variable->name))
       return true;
   return false;
 }
 
 int rails_choose(struct fabric *fabric, const json_t *notes, int64_t turn, struct error *error) {
   struct rail_names rails = fabric->options->rails;
-  if (!rails.count && !user_has_chosen_ports(fabric->options))
+  if (!rails.count && !user_has_chosen_ports(mpi_options_of(fabric)))
     rails = find_rails(fabric, notes);
   if (fabric->host_count == 1)
     rails.count = 0;
@@ -67,7 +68,7 @@ int rails_choose(struct fabric *fabric, const json_t *notes, int64_t turn, struc
   int own = (int)(turn % fabric->rail_count), home = 0;
   while (home < own && !lists(field_text(notes, PROVEN_KEY), rails.names[home]))
     home++;
-  if (!(fabric->options->tests & ~TESTS_OF_HOME_RAIL))
+  if (!(mpi_options_of(fabric)->tests & ~TESTS_OF_HOME_RAIL))
     own = home;
   TEXT_COPY(fabric->home_rail, rails.count ? rails.names[home] : "");
   return fabric_set_rail(fabric, rails.count ? rails.names[own] : "", error);

@@ -2,7 +2,8 @@
 #ifndef MPI_RAILS_H
 #define MPI_RAILS_H
 
-#include "mpi/fabric.h"
+#include "launch/fabric.h"
+#include "mpi/messages.h"
 
 /* Sets the fabric's rail for sweep number `turn`, from Rails or else from the ports seen so far.
  * Its home rail is the first that has worked. */

@@ -1,7 +1,7 @@
 /* Measures low links again, each alone. */
 #include "probe.h"
 
-#include "witnesses.h"
+#include "verdict/witnesses.h"
 
 /* A reading this near the sweep's best needs no closer look. */
 #define GOOD_SHARE_OF_BEST 0.97
@@ -77,14 +77,14 @@ int mpi_retest(void *state, const size_t *indices, size_t count, struct error *e
   if (!count)
     return 0;
   size_t *ordered = order_by_urgency(self->run->sweep, indices, count);
-  struct witnesses *witnesses = witnesses_new(&self->plan);
+  struct witnesses *witnesses = witnesses_new(self->run->sweep);
   int status = ordered && witnesses ? 0 : error_no_memory(error);
   for (size_t i = 0; status == 0 && i < count; i++) {
     probe_progress(self->run, "retest", i, count);
-    if (witnesses_account_for(witnesses, ordered[i]))
+    if (witnesses_account_for(witnesses, &self->run->sweep->links[ordered[i]]))
       continue;
     status = retest_one(self, ordered[i], error);
-    witnesses_add(witnesses, ordered[i]);
+    witnesses_add(witnesses, &self->run->sweep->links[ordered[i]]);
   }
   free(witnesses);
   free(ordered);

@@ -78,7 +78,7 @@ static int check_gpus(struct startup *self, struct error *error) {
     return error_set(error, "%s", self->no_gpu.message);
   json_object_foreach (self->gpus, label, uuids) {
     int count = count_distinct(uuids);
-    if (count < (int)json_array_size(uuids) && !fabric->options->share_gpus)
+    if (count < (int)json_array_size(uuids) && !mpi_options_of(fabric)->share_gpus)
       return error_set(error, "%s has %d ranks but %d GPU%s; lower RanksPerHost or set ShareGpus",
                        label, fabric->ranks_per_host, count, count == 1 ? "" : "s");
   }
@@ -215,7 +215,7 @@ enum job_status job_wait_until_ready(struct job *job, int64_t turn, struct error
   enum job_status status = wait_for_hellos(&self, turn, error);
   if (status == JOB_OK && (status = wait_for_readies(&self, error)) == JOB_BROKEN) {
     job->fabric->mpi_has_failed = true;
-    if (job->fabric->options->force_direct)
+    if (mpi_options_of(job->fabric)->force_direct)
       error_format_prefix(error, "this MPI may not take GPU memory, as ForceDirect says it does");
   }
   if (status == JOB_OK && rails_confirm(job->fabric, job->asked, job->host_count, error) < 0)

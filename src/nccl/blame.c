@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "known_faults.h"
-#include "mpi/fabric.h"
+#include "launch/fabric.h"
 
 #include <string.h>
 

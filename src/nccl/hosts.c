@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "known_faults.h"
-#include "mpi/roll_call.h"
+#include "launch/roll_call.h"
 
 #include <errno.h>
 #include <netdb.h>

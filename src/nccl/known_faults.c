@@ -1,7 +1,7 @@
 #include "known_faults.h"
 
 #include "base/clock.h"
-#include "sweep/record.h"
+#include "model/record.h"
 
 #include <ctype.h>
 #include <dirent.h>

@@ -97,7 +97,7 @@ static struct link *add_link(const struct reporter *self, const struct entry *en
     link->noise = fmax(link->noise, link->is_latency ? SOCKET_LATENCY_NOISE : SOCKET_NOISE);
   const char *doubt = entry->doubt;
   /* Its history and siblings have its transport. Expect is about the one that it should have. */
-  if (self->is_misconfigured && expect_find(&self->sweep->crew.run->options->expect, link))
+  if (self->is_misconfigured && expect_find(&self->sweep->crew.run->options->rules.expect, link))
     doubt = "NCCL passes over faster hardware";
   link_measured(link, entry->value, doubt != NULL);
   TEXT_COPY(link->reading.reason, doubt ? doubt : "");

@@ -8,7 +8,7 @@
 #define NCCL_MESSAGES_H
 
 #include "base/error.h"
-#include "gpu/limits.h"
+#include "cuda/limits.h"
 
 #include <jansson.h>
 #include <limits.h>

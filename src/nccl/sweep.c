@@ -46,7 +46,7 @@ static int index_earlier_links(struct nccl_sweep *sweep, struct error *error) {
 }
 
 bool nccl_is_suspect(const struct nccl_sweep *sweep, double value, double reference) {
-  double drop = sweep->crew.run->options->drop_percent / 100;
+  double drop = sweep->crew.run->options->rules.drop_percent / 100;
   return value < reference * (1 - NCCL_SUSPECT_SHARE_OF_DROP * drop);
 }
 
@@ -97,9 +97,9 @@ static int measure(struct nccl_sweep *sweep, struct error *error) {
   if (!crew->is_unable)
     return 0;
   error_format(error, "%s", crew->stop_reason);
-  if (!sweep->request.has_other_tests && !crew->run->options->strict)
+  if (!sweep->request.has_other_tests && !crew->run->options->rules.strict)
     return -1;
-  if (!crew->run->options->strict)
+  if (!crew->run->options->rules.strict)
     sweep_add_notice(crew->run->sweep, error);
   return 0;
 }

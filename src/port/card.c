@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "interface.h"
-#include "port/sysfs.h"
+#include "sysfs/file.h"
 
 #include <string.h>
 

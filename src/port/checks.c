@@ -62,7 +62,7 @@ static int check_port(const struct port_host *host, struct port *port, struct ru
   port->state = LINK_OK;
   for (const struct port_check *kind = port_checks; kind->name; kind++) {
     struct finding found = kind->find(host, port);
-    if (!found.applies || (kind->is_strict && !run->options->strict))
+    if (!found.applies || (kind->is_strict && !run->options->rules.strict))
       continue;
     note_state(port, &found);
     const char *part = kind->is_of_card ? port->address.device : port->name;

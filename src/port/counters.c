@@ -1,7 +1,7 @@
 #include "counters.h"
 
 #include "base/text.h"
-#include "port/sysfs.h"
+#include "sysfs/file.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "interface.h"
 
 #include "base/text.h"
-#include "port/sysfs.h"
+#include "sysfs/file.h"
 
 #include <glob.h>
 #include <net/if.h>

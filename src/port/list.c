@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "memory.h"
-#include "port/sysfs.h"
+#include "sysfs/file.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "port/options.h"
 
 #include "base/text.h"
-#include "port/status.h"
+#include "sysfs/status.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "base/fields.h"
 #include "base/text.h"
 #include "memory.h"
-#include "port/sysfs.h"
+#include "sysfs/file.h"
 
 #include <math.h>
 #include <stdlib.h>

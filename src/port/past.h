@@ -3,7 +3,7 @@
 #define PORT_PAST_H
 
 #include "recall.h"
-#include "sweep/probe.h"
+#include "run/probe.h"
 
 struct port_past {
   struct port_memories memories;

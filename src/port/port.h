@@ -3,9 +3,9 @@
 #ifndef PORT_PORT_H
 #define PORT_PORT_H
 
-#include "port/device.h"
+#include "model/link.h"
 #include "port/options.h"
-#include "sweep/link.h"
+#include "sysfs/device.h"
 
 #include <stdint.h>
 #include <sys/types.h>

@@ -1,11 +1,11 @@
 /* linkprobe ports. */
-#include "../sweep/block_settings.h"
+#include "../run/block_settings.h"
 #include "base/text.h"
 #include "checks.h"
 #include "owner.h"
-#include "port/sysfs.h"
 #include "report.h"
 #include "survey.h"
+#include "sysfs/file.h"
 
 #include <glob.h>
 #include <math.h>
@@ -84,13 +84,13 @@ static int apply_expectations(struct port_host *host, struct run *run, struct er
   FOR_EACH_PORT(port, host) {
     struct link link = {0};
     TEXT_COPY(link.class, port->name);
-    port->stated_bits_per_second = round(8 * expect_find(&with_block.expect, &link));
-    matched |= expect_matches(&run->options->expect, &link, 1);
+    port->stated_bits_per_second = round(8 * expect_find(&with_block.rules.expect, &link));
+    matched |= expect_matches(&run->options->rules.expect, &link, 1);
   }
   /* A block may serve nodes of several kinds. */
   if (run->options->plugin || !host->count)
     return 0;
-  return expect_require_matches(&run->options->expect, matched, error);
+  return expect_require_matches(&run->options->rules.expect, matched, error);
 }
 
 static int measure(void *state, struct error *error) {

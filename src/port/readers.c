@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "owner.h"
-#include "port/sysfs.h"
+#include "sysfs/file.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -2,8 +2,8 @@
 #ifndef PORT_REPORT_H
 #define PORT_REPORT_H
 
+#include "model/sweep.h"
 #include "port.h"
-#include "sweep/sweep.h"
 
 void port_report(const struct port_host *host, struct sweep *sweep);
 

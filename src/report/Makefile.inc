@@ -1,2 +1,3 @@
-REPORT_SOURCES = src/report/heat_map.c src/report/html.c src/report/matrix.c src/report/outcome.c \
-	src/report/page.c src/report/skips.c src/report/topology.c src/report/wiring.c src/report/words.c
+REPORT_SOURCES = src/report/known.c src/report/known_doubts.c src/report/known_json.c \
+	src/report/known_part.c src/report/known_prometheus.c src/report/matrix.c \
+	src/report/outcome.c src/report/reasoning.c src/report/skips.c src/report/words.c

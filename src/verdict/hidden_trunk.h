@@ -2,7 +2,7 @@
 #ifndef HIDDEN_TRUNK_H
 #define HIDDEN_TRUNK_H
 
-#include "sweep/sweep.h"
+#include "model/sweep.h"
 
 #define PART_HIDDEN_TRUNK "trunk"
 

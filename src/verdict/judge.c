@@ -16,9 +16,9 @@
 #define MANY_LINKS 8
 #define SHIFT_WARNING_SECONDS (7 * 86400.0)
 
-size_t *judge_low_links(const struct sweep *sweep, const struct sweep_options *options,
-                        size_t *count, struct error *error) {
-  struct assessment *assessments = references_assess(sweep, options, error);
+size_t *judge_low_links(const struct sweep *sweep, const struct rules *rules, size_t *count,
+                        struct error *error) {
+  struct assessment *assessments = references_assess(sweep, rules, error);
   size_t *indices = assessments ? calloc(sweep->link_count + 1, sizeof *indices) : NULL;
   if (!indices)
     error_format(error, "out of memory");
@@ -93,12 +93,12 @@ static int follow_shift(struct sweep *sweep, const struct assessment *assessment
   return count;
 }
 
-static int hits_for(const struct link *link, const struct sweep_options *options) {
-  return link->crosses_trunk ? TRUNK_HITS : options->hits;
+static int hits_for(const struct link *link, const struct rules *rules) {
+  return link->crosses_trunk ? TRUNK_HITS : rules->hits;
 }
 
 static void judge_value(struct link *link, const struct assessment *assessment,
-                        const struct sweep_options *options) {
+                        const struct rules *rules) {
   struct history *history = &link->history;
   const struct reading *reading = &link->reading;
   bool low = assessment->is_low;
@@ -113,11 +113,11 @@ static void judge_value(struct link *link, const struct assessment *assessment,
       low && link->loose_siblings && !assessment->below_baseline && !assessment->below_design;
   /* Traffic on a trunk lasts longer than the wait for a sweep that was brought forward. */
   history->inconclusive =
-      low && (reading->beside_traffic || (link->crosses_trunk && options->follow_up));
+      low && (reading->beside_traffic || (link->crosses_trunk && rules->follow_up));
   if (history->inconclusive)
     return;
   verdict_count(&history->verdict, low ? LINK_DEGRADED : LINK_OK,
-                low ? hits_for(link, options) : options->hits);
+                low ? hits_for(link, rules) : rules->hits);
   if (!low && !reading->beside_traffic)
     history->accepted &= assessment->below_siblings || assessment->below_design;
 }
@@ -134,7 +134,7 @@ static void judge_check(struct sweep *sweep, struct check *check, int hits) {
 
 /* Where pairs rotate, it is a part that is low for several sweeps in a row, on other links each
  * time. So its new suspects take over the count of those that this sweep has left out. */
-static void carry_streaks(struct sweep *sweep, const struct sweep_options *options) {
+static void carry_streaks(struct sweep *sweep, const struct rules *rules) {
   json_t *streaks = json_object();
   for (int fresh = 0; fresh <= 1; fresh++) {
     for (size_t i = 0; i < sweep->link_count; i++) {
@@ -149,7 +149,7 @@ static void carry_streaks(struct sweep *sweep, const struct sweep_options *optio
         name_map_put(streaks, part, verdict->streak);
       } else if (link_has_counted(link) && earlier >= verdict->streak) {
         verdict->streak = (int)earlier;
-        verdict_count(verdict, link_severity(link), hits_for(link, options));
+        verdict_count(verdict, link_severity(link), hits_for(link, rules));
       }
     }
   }
@@ -158,8 +158,7 @@ static void carry_streaks(struct sweep *sweep, const struct sweep_options *optio
 
 /* A value is learned with those of its part, or not at all. Otherwise some links would take a fall
  * as normal, and then speak against the others. */
-static void learn(const struct sweep *sweep, struct link *link,
-                  const struct sweep_options *options) {
+static void learn(const struct sweep *sweep, struct link *link, const struct rules *rules) {
   struct history *history = &link->history;
   bool is_excused = history->is_only_unlike || history->is_like_the_rest;
   if (is_excused && !*history->blamed)
@@ -167,7 +166,7 @@ static void learn(const struct sweep *sweep, struct link *link,
   if (link->reading.beside_traffic)
     return;
   if (history->baseline)
-    baseline_follow_dips(link, references_least_margin(link, options));
+    baseline_follow_dips(link, references_least_margin(link, rules));
   if (verdict_is_in_doubt(&history->verdict) || history->shares_a_fault)
     return;
   baseline_learn(link, link->reading.value);
@@ -178,38 +177,38 @@ static void learn(const struct sweep *sweep, struct link *link,
   }
 }
 
-int judge_sweep(struct sweep *sweep, const struct sweep *previous,
-                const struct sweep_options *options, struct error *error) {
-  struct assessment *assessments = references_assess(sweep, options, error);
+int judge_sweep(struct sweep *sweep, const struct sweep *previous, const struct rules *rules,
+                struct error *error) {
+  struct assessment *assessments = references_assess(sweep, rules, error);
   int shifted = assessments ? follow_shift(sweep, assessments, error) : -1;
   if (shifted) {
     free(assessments);
-    assessments = shifted > 0 ? references_assess(sweep, options, error) : NULL;
+    assessments = shifted > 0 ? references_assess(sweep, rules, error) : NULL;
   }
   if (!assessments)
     return -1;
   for (size_t i = 0; i < sweep->link_count; i++) {
     struct link *link = &sweep->links[i];
     if (link_was_measured(link)) {
-      judge_value(link, &assessments[i], options);
+      judge_value(link, &assessments[i], rules);
     } else if (link->tried && link->reading.outcome != LINK_SKIPPED) {
       link->history.inconclusive = link->history.is_only_unlike = false;
-      verdict_count(&link->history.verdict, link->reading.outcome, options->hits);
+      verdict_count(&link->history.verdict, link->reading.outcome, rules->hits);
     }
   }
   free(assessments);
   for (size_t i = 0; i < sweep->check_count; i++)
-    judge_check(sweep, &sweep->checks[i], options->hits);
+    judge_check(sweep, &sweep->checks[i], rules->hits);
   if (blame_links(sweep, previous, error) < 0)
     return -1;
-  carry_streaks(sweep, options);
+  carry_streaks(sweep, rules);
   for (size_t i = 0; i < sweep->link_count; i++) {
     struct link *link = &sweep->links[i];
     const struct verdict *verdict = &link->history.verdict;
     if (!link_has_counted(link))
       continue;
     if (link_was_measured(link))
-      learn(sweep, link, options);
+      learn(sweep, link, rules);
     /* Another sweep soon would meet the same traffic on a trunk. */
     sweep->unsettled |= verdict->streak && (verdict_is_bad(verdict) || !link_only_warns(link));
   }

@@ -3,7 +3,7 @@
 #ifndef LEVELS_H
 #define LEVELS_H
 
-#include "sweep/sweep.h"
+#include "model/sweep.h"
 
 /* One link at one part. Those with the same part, kind and way make a lane, which has a level. */
 struct entry {

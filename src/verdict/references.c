@@ -18,8 +18,8 @@ struct sibling {
   double vote;
 };
 
-double references_least_margin(const struct link *link, const struct sweep_options *options) {
-  double margin = fmax(options->drop_percent / 100, link->noise);
+double references_least_margin(const struct link *link, const struct rules *rules) {
+  double margin = fmax(rules->drop_percent / 100, link->noise);
   return link->is_latency ? fmax(margin, LATENCY_MARGIN) : margin;
 }
 
@@ -105,18 +105,18 @@ static struct reference more_telling(const struct link *link, struct reference a
 }
 
 static struct assessment assess(const struct link *link, double siblings, double usual,
-                                double share, const struct sweep_options *options) {
+                                double share, const struct rules *rules) {
   const struct history *history = &link->history;
   double strictness = verdict_is_bad(&history->verdict) ? CLEARING_SHARE_OF_MARGIN : 1;
-  double least_margin = references_least_margin(link, options);
+  double least_margin = references_least_margin(link, rules);
   double margin = strictness * fmax(least_margin, baseline_learned_margin(link));
   struct reference own = hold_against(link, "baseline", usual,
                                       fmax(margin, baseline_early_margin(link, least_margin)));
   double peer_margin = fmax(margin, strictness * link->sibling_margin);
   struct reference peers = hold_against(link, "siblings", siblings * share, peer_margin);
-  double stated = expect_find(&options->expect, link);
+  double stated = expect_find(&rules->expect, link);
   double stated_margin =
-      options->gives_drop_percent ? margin : fmax(margin, strictness * EXPECT_MARGIN);
+      rules->gives_drop_percent ? margin : fmax(margin, strictness * EXPECT_MARGIN);
   struct reference design = hold_against(link, "Expect", stated * share, stated_margin);
   if (!stated && link->typical && link->least)
     design = hold_against(link, "design", link->typical * share,
@@ -138,10 +138,10 @@ static struct assessment assess(const struct link *link, double siblings, double
 }
 
 static void assess_siblings(const struct sweep *sweep, const struct sibling *sorted, size_t count,
-                            const json_t *shares, const struct sweep_options *options,
+                            const json_t *shares, const struct rules *rules,
                             struct assessment *assessments) {
   double level =
-      count > 1 ? level_of(sorted, count, references_least_margin(sorted->link, options)) : 0;
+      count > 1 ? level_of(sorted, count, references_least_margin(sorted->link, rules)) : 0;
   double borrowed = mean_baseline(sorted, count);
   for (size_t i = 0; i < count; i++) {
     const struct link *link = sorted[i].link;
@@ -153,11 +153,11 @@ static void assess_siblings(const struct sweep *sweep, const struct sibling *sor
     bool borrows = link->transient && !history->baseline && !link->is_latency;
     double share = borrows ? accepted_share(sweep, link, shares) : 1;
     double usual = borrows ? borrowed * share : history->baseline;
-    assessments[link - sweep->links] = assess(link, siblings, usual, share, options);
+    assessments[link - sweep->links] = assess(link, siblings, usual, share, rules);
   }
 }
 
-struct assessment *references_assess(const struct sweep *sweep, const struct sweep_options *options,
+struct assessment *references_assess(const struct sweep *sweep, const struct rules *rules,
                                      struct error *error) {
   struct assessment *assessments = calloc(sweep->link_count + 1, sizeof *assessments);
   struct sibling *sorted = calloc(sweep->link_count + 1, sizeof *sorted);
@@ -181,7 +181,7 @@ struct assessment *references_assess(const struct sweep *sweep, const struct swe
   for (size_t first = 0, end = 0; first < count; first = end) {
     while (end < count && compare_kinds(sorted[first].link, sorted[end].link) == 0)
       end++;
-    assess_siblings(sweep, sorted + first, end - first, shares, options, assessments);
+    assess_siblings(sweep, sorted + first, end - first, shares, rules, assessments);
   }
   json_decref(shares);
   free(sorted);

@@ -2,8 +2,8 @@
 #ifndef REFERENCES_H
 #define REFERENCES_H
 
-#include "sweep/options.h"
-#include "sweep/sweep.h"
+#include "model/rules.h"
+#include "model/sweep.h"
 
 struct assessment {
   double siblings; /* their level; 0 if it has none */
@@ -17,10 +17,10 @@ struct assessment {
 };
 
 /* One for each link, zeroed for those that this sweep has no value of. The caller frees them. */
-struct assessment *references_assess(const struct sweep *sweep, const struct sweep_options *options,
+struct assessment *references_assess(const struct sweep *sweep, const struct rules *rules,
                                      struct error *error);
 
 /* The margin of a link that has never strayed. */
-double references_least_margin(const struct link *link, const struct sweep_options *options);
+double references_least_margin(const struct link *link, const struct rules *rules);
 
 #endif

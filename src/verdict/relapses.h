@@ -2,7 +2,7 @@
 #ifndef RELAPSES_H
 #define RELAPSES_H
 
-#include "sweep/sweep.h"
+#include "model/sweep.h"
 
 /* Carries the relapses over from `previous`, and turns or adds the warnings that they call for.
  * `by_name` has the index of each of the sweep's faults, and gets those that are added. */

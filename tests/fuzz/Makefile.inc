@@ -8,8 +8,9 @@ FUZZ_MAIN = tests/fuzz/libseeds.la
 if BUILD_LINKPROBE
 check_PROGRAMS += tests/fuzz/records tests/fuzz/options
 TESTS += tests/fuzz/records tests/fuzz/options
-tests_fuzz_records_LDADD = $(FUZZ_MAIN) liblink.la
-tests_fuzz_options_LDADD = $(FUZZ_MAIN) liblink.la
+tests_fuzz_records_LDADD = $(FUZZ_MAIN) $(STORE_LIBS)
+tests_fuzz_options_LDADD = $(FUZZ_MAIN) libgpu_options.la libmpi_options.la \
+	libport_options.la libhosts.la liboptions.la $(MODEL_LIBS)
 endif
 
 if BUILD_MODBUS_POLL

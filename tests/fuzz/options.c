@@ -3,7 +3,8 @@
  * limits, and what is not must be told why. */
 #include "gpu/options.h"
 #include "fuzz.h"
-#include "mpi/fabric.h"
+#include "launch/fabric.h"
+#include "mpi/options.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -45,7 +46,7 @@ static void require_usable_expectations(const struct expectations *expect) {
 /* Host names become a launcher's arguments, and parts of the names of metrics. */
 static void require_safe_hosts(const struct mpi_options *options) {
   struct error error;
-  struct fabric *fabric = fabric_new(options, &error);
+  struct fabric *fabric = fabric_new(&options->launch, &error);
   REQUIRE(fabric);
   for (int i = 0; i < fabric->host_count; i++) {
     const char *name = fabric->hosts[i].name;
@@ -64,7 +65,7 @@ static void try_options(const struct option_set *set, const uint8_t *data, size_
   char *text = strndup((const char *)data, size);
   for (char *rest = text; rest;)
     set_option(set, options, strsep(&rest, "\n"));
-  require_usable_expectations(&options->expect);
+  require_usable_expectations(&options->rules.expect);
   if (options_finish(set, options, &error) < 0)
     REQUIRE(*error.message);
   else if (set == &mpi_options)

@@ -2,7 +2,7 @@
  * judged, and the state that results must read back whole: otherwise the next run would set it
  * aside. */
 #include "fuzz.h"
-#include "sweep/record.h"
+#include "model/record.h"
 #include "verdict/judge.h"
 
 #include <string.h>
@@ -30,10 +30,10 @@ static void require_round_trip(const struct sweep *sweep) {
 }
 
 static void judge(struct sweep *sweep, const struct sweep *previous) {
-  static const struct sweep_options options = {.drop_percent = 7, .hits = 2};
+  static const struct rules rules = {.drop_percent = 7, .hits = 2};
   struct error error;
   REQUIRE(sweep_inherit(sweep, previous, &error) == 0);
-  REQUIRE(judge_sweep(sweep, previous, &options, &error) == 0);
+  REQUIRE(judge_sweep(sweep, previous, &rules, &error) == 0);
   require_round_trip(sweep);
 }
 

@@ -10,7 +10,7 @@ tests_sim_gpu_sim_la_SOURCES = tests/sim/gpu_context.c tests/sim/gpu_file.c test
 	tests/sim/gpu_nvml.h tests/sim/gpu_nvml_links.c \
 	tests/sim/gpu_nvml.c tests/sim/gpu_sim.h tests/sim/gpu_stream.c tests/sim/gpu_stream.h \
 	tests/sim/gpu_work.c
-tests_sim_gpu_sim_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS) $(JANSSON_CFLAGS)
+tests_sim_gpu_sim_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 tests_sim_gpu_sim_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
 tests_sim_gpu_sim_la_LIBADD = libbase.la $(JANSSON_LIBS)
 

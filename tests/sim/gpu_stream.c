@@ -2,7 +2,7 @@
  * is ready at that moment runs side by side, and shares links. */
 #include "gpu_stream.h"
 
-#include "gpu/pattern.h"
+#include "cuda/pattern.h"
 
 #include <math.h>
 #include <stdio.h>

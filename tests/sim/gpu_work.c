@@ -1,7 +1,7 @@
 /* The simulated driver's copies, and stand-ins for the kernels in src/gpu/worker/kernels.cu. */
 #include "gpu_stream.h"
 
-#include "gpu/pattern.h"
+#include "cuda/pattern.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

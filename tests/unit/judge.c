@@ -1,7 +1,7 @@
 /* Verdicts over time, and blame on clusters with ports and leaves. */
+#include "base/schedule.h"
+#include "model/record.h"
 #include "site.h"
-#include "sweep/record.h"
-#include "sweep/schedule.h"
 
 static const struct site flat = {.count = 8, .rails = 1};
 static const struct site two_leaves = {.count = 8, .per_group = 4, .rails = 1};
@@ -80,7 +80,7 @@ TEST(a_loaded_trunk_warns_after_three_regular_sweeps_and_blames_no_host) {
   give(&site, (struct defect){TRUNK, .a = 0, .b = 1, .factor = 0.5});
   for (int sweep = 0; sweep < 4; sweep++) {
     assert_int_equal(bench->sweep.fault_count, 0);
-    bench->options.follow_up = sweep == 1;
+    bench->rules.follow_up = sweep == 1;
     site_sweep(bench, &site);
     assert_false(bench->sweep.unsettled);
   }

@@ -1,6 +1,6 @@
 #include "../../src/mpi/plan.h"
 #include "base/name_map.h"
-#include "sweep/schedule.h"
+#include "base/schedule.h"
 #include "unit.h"
 
 #include <stdio.h>
@@ -18,10 +18,11 @@ struct trial {
 };
 
 static void begin(struct trial *self, int hosts, int per_host, uint64_t tests) {
-  *self = (struct trial){.options = {.ranks_per_host = per_host, .tests = tests}};
+  *self = (struct trial){.options = {.launch.ranks_per_host = per_host, .tests = tests}};
   snprintf(self->hosts, sizeof self->hosts, "n[1-%d]", hosts);
-  self->options.hosts.items[self->options.hosts.count++] = self->hosts;
-  self->plan = (struct plan){.fabric = fabric_new(&self->options, &error), .sweep = &self->sweep};
+  self->options.launch.hosts.items[self->options.launch.hosts.count++] = self->hosts;
+  self->plan =
+      (struct plan){.fabric = fabric_new(&self->options.launch, &error), .sweep = &self->sweep};
   assert_non_null(self->plan.fabric);
 }
 

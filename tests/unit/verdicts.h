@@ -9,7 +9,7 @@
 #include <math.h>
 
 struct bench {
-  struct sweep_options options;
+  struct rules rules;
   struct sweep sweep, previous;
   unsigned seed;
   double noise;    /* each sample loses up to this share, and now and then far more */
@@ -21,8 +21,8 @@ static inline struct bench *bench_new(unsigned seed, int hits) {
   struct bench *bench = calloc(1, sizeof *bench);
   assert_non_null(bench);
   bench->seed = seed * 2654435761U;
-  bench->options.drop_percent = 7;
-  bench->options.hits = hits;
+  bench->rules.drop_percent = 7;
+  bench->rules.hits = hits;
   return bench;
 }
 
@@ -83,13 +83,13 @@ static inline void bench_finish(struct bench *bench) {
     bench_measure(bench, i);
   assert_int_equal(sweep_inherit(&bench->sweep, &bench->previous, &error), 0);
   for (int pass = 0; bench->noise && pass < JUDGE_RETESTS; pass++) {
-    size_t count, *low = judge_low_links(&bench->sweep, &bench->options, &count, &error);
+    size_t count, *low = judge_low_links(&bench->sweep, &bench->rules, &count, &error);
     assert_non_null(low);
     for (size_t i = 0; i < count && bench->sweep.links; i++)
       bench_measure(bench, low[i]);
     free(low);
   }
-  assert_int_equal(judge_sweep(&bench->sweep, &bench->previous, &bench->options, &error), 0);
+  assert_int_equal(judge_sweep(&bench->sweep, &bench->previous, &bench->rules, &error), 0);
 }
 
 static inline void assert_only(const struct bench *bench, const char *blame, bool is_warning) {

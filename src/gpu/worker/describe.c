@@ -2,8 +2,8 @@
 
 #include "base/parse.h"
 #include "base/text.h"
+#include "cuda/affinity.h"
 #include "fields.h"
-#include "gpu/affinity.h"
 
 #include <limits.h>
 #include <math.h>

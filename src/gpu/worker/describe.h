@@ -3,7 +3,7 @@
 #ifndef GPU_DESCRIBE_H
 #define GPU_DESCRIBE_H
 
-#include "gpu/driver.h"
+#include "cuda/driver.h"
 #include "gpu/protocol.h"
 
 /* Fails if the GPU does not even tell what it is. Sockets matter only among several GPUs. */

@@ -1,6 +1,6 @@
 #include "device.h"
 
-#include "gpu/affinity.h"
+#include "cuda/affinity.h"
 
 #define BLOCK_THREADS 512
 #define BLOCKS_PER_MULTIPROCESSOR 2

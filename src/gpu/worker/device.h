@@ -3,7 +3,7 @@
 #ifndef GPU_DEVICE_H
 #define GPU_DEVICE_H
 
-#include "gpu/driver.h"
+#include "cuda/driver.h"
 #include "gpu/protocol.h"
 
 /* Each copy from the host starts at another page of its source, so that its data differs from the

@@ -1,6 +1,6 @@
 #include "fields.h"
 
-#include "gpu/limits.h"
+#include "cuda/limits.h"
 
 #include <math.h>
 

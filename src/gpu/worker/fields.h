@@ -2,7 +2,7 @@
 #ifndef GPU_FIELDS_H
 #define GPU_FIELDS_H
 
-#include "gpu/driver.h"
+#include "cuda/driver.h"
 
 /* A field of the GPU (`link` 0) or of one of its links; NAN if it is not supported. */
 double gpu_field_read(nvmlDevice_t device, unsigned id, unsigned link);

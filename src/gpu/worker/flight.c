@@ -1,8 +1,8 @@
 #include "flight.h"
 
 #include "base/clock.h"
-#include "gpu/affinity.h"
-#include "gpu/pattern.h"
+#include "cuda/affinity.h"
+#include "cuda/pattern.h"
 
 #include <math.h>
 #include <sys/random.h>

@@ -1,6 +1,6 @@
 /* All kernels take the same arguments (see gpu_device_launch), and use no stack, so that the
  * context's limits can stay at 0. Buffers are aligned to 16 bytes and hold pairs of words. */
-#include "gpu/pattern.h"
+#include "cuda/pattern.h"
 
 #define EACH_PAIR(i, words)                                                                        \
   for (uint64_t i = blockIdx.x * (uint64_t)blockDim.x + threadIdx.x; i < (words) / 2;              \

@@ -1,9 +1,9 @@
 #include "round.h"
 
 #include "base/clock.h"
+#include "cuda/affinity.h"
 #include "describe.h"
 #include "flight.h"
-#include "gpu/affinity.h"
 #include "slots.h"
 #include "traffic.h"
 

@@ -2,8 +2,8 @@
 #ifndef GPU_SLOTS_H
 #define GPU_SLOTS_H
 
+#include "cuda/claim.h"
 #include "device.h"
-#include "gpu/claim.h"
 
 struct slot {
   struct gpu_claim claim; /* which has NVML's handle */

@@ -4,8 +4,8 @@ MPI_WORKER_FILES = src/mpi/worker/buffers.c src/mpi/worker/counters.c src/mpi/wo
 	src/mpi/worker/pauses.c src/mpi/worker/placement.c src/mpi/worker/ports.c \
 	src/mpi/worker/report.c src/mpi/worker/sampler.c src/mpi/worker/samples.c \
 	src/mpi/worker/traffic.c src/mpi/worker/trials.c
-MPI_WORKER_FLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-MPI_WORKER_LINKED = $(MPI_GPU_LIBS) liblink.la
+MPI_WORKER_FLAGS = $(AM_CPPFLAGS)
+MPI_WORKER_LINKED = $(MPI_GPU_LIBS) libmpi_messages.la libhosts.la libsysfs_ports.la $(STORE_LIBS)
 
 if BUILD_MPI_CUDA
 MPI_WORKER_FILES += src/mpi/worker/gpu.c src/mpi/worker/nvshmem.c

@@ -1,6 +1,6 @@
 #include "buffers.h"
 
-#include "gpu/pattern.h"
+#include "cuda/pattern.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "counters.h"
 
 #include "base/parse.h"
-#include "port/device.h"
+#include "sysfs/device.h"
 
 #include <math.h>
 #include <string.h>

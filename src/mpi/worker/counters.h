@@ -2,7 +2,7 @@
 #ifndef COUNTERS_H
 #define COUNTERS_H
 
-#include "port/sysfs.h"
+#include "sysfs/file.h"
 
 #define PORT_MOST_COUNTERS 12
 

@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "gpu/affinity.h"
-#include "gpu/claim.h"
+#include "cuda/affinity.h"
+#include "cuda/claim.h"
 #include "report.h"
-#include "sweep/state_folder.h"
+#include "store/state_folder.h"
 
 #include <unistd.h>
 

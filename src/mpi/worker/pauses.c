@@ -1,7 +1,7 @@
 #include "pauses.h"
 
 #include "base/clock.h"
-#include "sweep/state_folder.h"
+#include "store/state_folder.h"
 
 #define GAP_SECONDS 0.1
 

@@ -2,8 +2,8 @@
  * A retest runs in the same process, so it could not tell that from a slow port. */
 #include "placement.h"
 
-#include "port/sysfs.h"
 #include "ports.h"
+#include "sysfs/file.h"
 
 #include <ctype.h>
 #include <sched.h>

@@ -3,8 +3,8 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "mpi/port_variables.h"
-#include "port/device.h"
-#include "port/sysfs.h"
+#include "sysfs/device.h"
+#include "sysfs/file.h"
 
 #include <ifaddrs.h>
 #include <net/if.h>

@@ -4,7 +4,7 @@
 #define PORTS_H
 
 #include "mpi/messages.h"
-#include "port/status.h"
+#include "sysfs/status.h"
 
 struct port_set {
   struct port_address ports[MAX_RAILS];

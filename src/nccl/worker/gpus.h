@@ -3,7 +3,7 @@
 #define NCCL_GPUS_H
 
 #include "../messages.h"
-#include "gpu/claim.h"
+#include "cuda/claim.h"
 
 struct nccl_gpus {
   int count; /* of slots */

@@ -3,7 +3,7 @@
 #define NCCL_LIBRARY_H
 
 #include "abi.h"
-#include "gpu/driver.h"
+#include "cuda/driver.h"
 
 /* clang-format off */
 #define NCCL_FUNCTIONS(X) \

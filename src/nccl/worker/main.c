@@ -5,10 +5,10 @@
 #include "base/text.h"
 #include "inbox.h"
 #include "launch/rank.h"
-#include "port/device.h"
 #include "rank.h"
 #include "slots.h"
-#include "sweep/state_folder.h"
+#include "store/state_folder.h"
+#include "sysfs/device.h"
 
 #include <math.h>
 #include <signal.h>

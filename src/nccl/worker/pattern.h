@@ -5,7 +5,7 @@
 #ifndef NCCL_PATTERN_H
 #define NCCL_PATTERN_H
 
-#include "gpu/pattern.h"
+#include "cuda/pattern.h"
 
 #ifdef __CUDACC__
 #define PATTERN_FUNCTION static __device__ inline

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "gpu/affinity.h"
+#include "cuda/affinity.h"
 #include "leftovers.h"
 #include "rank.h"
 

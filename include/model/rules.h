@@ -1,0 +1,18 @@
+/* What the judge is told to go by. */
+#ifndef RULES_H
+#define RULES_H
+
+#include "model/expect.h"
+
+#define DEFAULT_DROP_PERCENT 7
+
+struct rules {
+  double drop_percent;
+  bool gives_drop_percent; /* it is no default, and so holds for Expect too */
+  int hits;                /* 0 until the options are finished */
+  struct expectations expect;
+  bool follow_up; /* this sweep was brought forward to confirm a suspect */
+  bool strict;    /* as for `check`: nothing counts as accepted, and what is merely odd warns */
+};
+
+#endif

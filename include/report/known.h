@@ -1,0 +1,66 @@
+/* What a host's state folder knows, for `linkprobe status`. Nothing here measures or locks. */
+#ifndef KNOWN_H
+#define KNOWN_H
+
+#include "report/outcome.h"
+#include "run/survey.h"
+#include "store/failure.h"
+#include "store/history.h"
+
+#define KNOWN_MAX_MEDIA 16
+
+/* When one kind of link was last measured. A time of 0 is never. */
+struct freshness {
+  char medium[MEDIUM_SIZE];
+  double newest_wall_seconds;
+  /* Of the device whose links of this kind have waited longest: */
+  double oldest_wall_seconds;
+  char oldest_device[PART_SIZE];
+  char reason[160]; /* why it was last passed over */
+};
+
+struct known_block {
+  struct state_file file;
+  struct words title; /* "gpu", or "gpu/NAME" for a block other than the default */
+  struct sweep sweep;
+  bool is_unreadable;
+  struct error problem;
+  struct failure failure; /* of collectd's sweeps, if nothing has been measured since */
+  bool is_superseded;     /* its block has since gone on with other settings: it does not count */
+  struct freshness media[KNOWN_MAX_MEDIA]; /* a probe with no links has one, called "status" */
+  int medium_count;
+};
+
+struct known {
+  struct state_folder *folder; /* NULL if there is none */
+  struct words host;
+  double now_wall_seconds;
+  struct known_block *blocks;
+  size_t block_count;
+  struct outcome outcome;
+  json_t *doubts; /* an array of sentences: why health is not proven */
+};
+
+/* Of a large fabric's healthy links it reads only those of `part`, which may be NULL.
+ * Call known_close() whatever it returns. */
+int known_open(struct known *known, const struct sweep_options *options, const char *part,
+               struct error *error);
+void known_close(struct known *known);
+
+/* Whether it is readable and not superseded. */
+bool known_block_counts(const struct known_block *block);
+
+/* NULL if the block has no such kind of link. */
+struct freshness *known_freshness(struct known_block *block, const char *medium);
+
+/* Fills in the outcome and the doubts of loaded blocks. */
+void known_judge(struct known *known);
+
+/* Whether it has not been measured for a week. */
+bool known_is_stale(const struct known *known, double wall_seconds);
+
+void known_print_json(const struct known *known);
+/* In the text format that node_exporter's textfile collector reads. */
+void known_print_prometheus(const struct known *known);
+
+#endif

@@ -1,0 +1,159 @@
+#include "model/sweep.h"
+
+#include "base/array.h"
+#include "base/fields.h"
+#include "base/name_map.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void sweep_clear(struct sweep *sweep) {
+  free(sweep->links);
+  free(sweep->checks);
+  free(sweep->faults);
+  free(sweep->relapses);
+  free(sweep->parts);
+  free(sweep->summary.rows);
+  free(sweep->passages);
+  json_decref(sweep->parts_by_name);
+  json_decref(sweep->evidence);
+  json_decref(sweep->records);
+  json_decref(sweep->notes);
+  *sweep = (struct sweep){0};
+}
+
+static void *with_room(void *array, size_t count, size_t size, struct error *error) {
+  if (count >= SWEEP_MAX_LINKS) {
+    error_format(error, "a sweep holds at most %d links", SWEEP_MAX_LINKS);
+    return NULL;
+  }
+  array = array_with_room(array, count, size);
+  if (!array)
+    error_format(error, "out of memory");
+  return array;
+}
+
+static int copy_name(char *field, size_t size, const char *name, struct error *error) {
+  if (!*name || strnlen(name, size) == size)
+    return error_set(error, "the name \"%.140s\" must have 1 to %zu characters", name, size - 1);
+  text_copy(field, size, name);
+  text_make_printable(field);
+  return 0;
+}
+#define COPY_NAME(field, name) copy_name((field), sizeof(field), (name), error)
+
+struct link *sweep_add_link(struct sweep *sweep, const char *src, const char *dst, const char *test,
+                            struct error *error) {
+  struct link link = {.reading.outcome = LINK_UNKNOWN, .history.verdict.state = LINK_UNKNOWN};
+  if (COPY_NAME(link.src, src) < 0 || COPY_NAME(link.dst, dst) < 0 ||
+      COPY_NAME(link.test, test) < 0)
+    return NULL;
+  struct link *links = with_room(sweep->links, sweep->link_count, sizeof link, error);
+  if (!links)
+    return NULL;
+  sweep->links = links;
+  links[sweep->link_count] = link;
+  return &links[sweep->link_count++];
+}
+
+struct link *sweep_copy_link(struct sweep *sweep, const struct sweep *source,
+                             const struct link *original, struct error *error) {
+  struct link *link = sweep_add_link(sweep, original->src, original->dst, original->test, error);
+  if (!link)
+    return NULL;
+  *link = *original;
+  link->tried = false;
+  link->passage_count = 0;
+  for (size_t i = 0; i < original->passage_count; i++) {
+    const struct passage *passage = &link_passages(source, original)[i];
+    const struct part *part = &source->parts[passage->part];
+    sweep_pass(sweep, part->name, part->type, passage->way);
+  }
+  return link;
+}
+
+struct check *sweep_add_check(struct sweep *sweep, const char *part, const char *name,
+                              enum link_state seen, const char *message, struct error *error) {
+  struct check check = {.seen = seen, .verdict.state = LINK_UNKNOWN};
+  if (COPY_NAME(check.part, part) < 0 || COPY_NAME(check.name, name) < 0)
+    return NULL;
+  TEXT_COPY(check.message, message ? message : "");
+  text_make_printable(check.message);
+  struct check *checks = with_room(sweep->checks, sweep->check_count, sizeof check, error);
+  if (!checks)
+    return NULL;
+  sweep->checks = checks;
+  checks[sweep->check_count] = check;
+  return &checks[sweep->check_count++];
+}
+
+struct fault *sweep_add_fault(struct sweep *sweep, const char *blame, struct error *error) {
+  struct fault fault = {.state = LINK_DEGRADED};
+  if (COPY_NAME(fault.blame, blame) < 0)
+    return NULL;
+  struct fault *faults = with_room(sweep->faults, sweep->fault_count, sizeof fault, error);
+  if (!faults)
+    return NULL;
+  sweep->faults = faults;
+  faults[sweep->fault_count] = fault;
+  return &faults[sweep->fault_count++];
+}
+
+struct relapse *sweep_add_relapse(struct sweep *sweep, const char *blame, struct error *error) {
+  struct relapse relapse = {0};
+  if (COPY_NAME(relapse.blame, blame) < 0)
+    return NULL;
+  struct relapse *all = with_room(sweep->relapses, sweep->relapse_count, sizeof relapse, error);
+  if (!all)
+    return NULL;
+  sweep->relapses = all;
+  all[sweep->relapse_count] = relapse;
+  return &all[sweep->relapse_count++];
+}
+
+void sweep_add_evidence(struct sweep *sweep, const char *part, const char *text) {
+  if (!sweep->evidence)
+    sweep->evidence = json_object();
+  char all[MESSAGE_SIZE];
+  TEXT_COPY(all, field_text(sweep->evidence, part));
+  TEXT_APPEND(all, "; ", "%s", text);
+  text_make_printable(all);
+  json_object_set_new(sweep->evidence, part, json_string(all));
+}
+
+const char *check_signature(const struct check *check) {
+  return *check->signature ? check->signature : check->message;
+}
+
+void sweep_add_record(struct sweep *sweep, json_t *record) {
+  if (!sweep->records)
+    sweep->records = json_array();
+  json_array_append_new(sweep->records, record);
+}
+
+void sweep_add_notice(struct sweep *sweep, const struct error *problem) {
+  struct error text = *problem;
+  text_make_printable(text.message);
+  sweep_add_record(sweep, json_pack("{ss ss}", "kind", "notice", "message", text.message));
+}
+
+void sweep_add_metric(struct sweep *sweep, const char *part, const char *type, const char *name,
+                      double value) {
+  sweep_add_record(sweep, json_pack("{ss ss ss ss* sf}", "kind", "metric", "part", part, "type",
+                                    type, "name", name, "value", value));
+}
+
+const struct fault *sweep_find_fault(const struct sweep *sweep, const char *blame) {
+  for (size_t i = 0; i < sweep->fault_count; i++)
+    if (strcmp(sweep->faults[i].blame, blame) == 0)
+      return &sweep->faults[i];
+  return NULL;
+}
+
+json_t *sweep_blamed_parts(const struct sweep *sweep) {
+  json_t *parts = json_object();
+  for (size_t i = 0; i < sweep->fault_count; i++)
+    name_map_put(parts, sweep->faults[i].blame, sweep->faults[i].is_warning);
+  return parts;
+}

@@ -1,0 +1,276 @@
+#include "run/run_sweep.h"
+
+#include "base/clock.h"
+#include "base/parse.h"
+#include "base/text.h"
+#include "block_settings.h"
+#include "keeper.h"
+#include "store/failure.h"
+#include "verdict/judge.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Before each retest, to let a burst of noise pass. Those past JUDGE_RETESTS are for links whose
+ * noise comes in spells. No gap is long, because a pause or a new job waits for its end. */
+static const double retest_gaps_seconds[] = {0, 0.01, 0.1, 0.1, 0.1, 0.1, 0.1};
+
+static volatile sig_atomic_t signalled;
+
+struct session {
+  const struct probe *probe;
+  struct run run;
+  struct sweep_options judging; /* the options, with what a shell run takes from the block */
+  struct sweep sweep, previous;
+  struct state_folder *folder;
+  struct keeper keeper;
+  bool abandoned;        /* a signal came, or nobody reads the output: there will be no result */
+  char stop_reason[128]; /* why the watch stopped it */
+};
+
+static void note_signal(int number) {
+  signalled = number;
+}
+
+static void catch_signals(void) {
+  struct sigaction action = {.sa_handler = note_signal};
+  sigaction(SIGINT, &action, NULL);
+  sigaction(SIGTERM, &action, NULL);
+  sigaction(SIGHUP, &action, NULL);
+  signal(SIGPIPE, SIG_IGN);
+}
+
+static bool is_paused(struct session *self, struct pause *pause) {
+  const struct sweep_options *options = self->run.options;
+  if (self->probe->is_passive)
+    return false;
+  for (bool first = true; state_folder_next_pause(self->folder, first, pause); first = false) {
+    bool is_own = options->own_pause && strcmp(pause->name, options->own_pause) == 0;
+    if (!is_own && !(options->health && pause->keeps_health))
+      return true;
+  }
+  return false;
+}
+
+static bool should_stop(void *context) {
+  struct session *self = context;
+  struct pollfd output = {.fd = STDOUT_FILENO};
+  struct pause pause;
+  self->abandoned |= signalled || poll(&output, 1, 0) > 0;
+  if (!*self->stop_reason && is_paused(self, &pause))
+    snprintf(self->stop_reason, sizeof self->stop_reason, "paused by \"%s\"", pause.name);
+  return self->abandoned || *self->stop_reason;
+}
+
+static bool is_abandoned(void *context) {
+  should_stop(context);
+  return ((struct session *)context)->abandoned;
+}
+
+static void load_previous(struct session *self, bool locked) {
+  struct error problem;
+  self->run.is_trial = self->run.options->stores_nothing;
+  /* A passive probe's evidence is its past: without that, a card that is gone was never there. */
+  if (locked && (!self->run.options->stores_nothing || self->probe->is_passive))
+    self->keeper.folder = self->folder;
+  keeper_load(&self->keeper);
+  self->sweep.is_large = self->previous.is_large;
+  self->sweep.notes = self->previous.notes ? json_deep_copy(self->previous.notes) : json_object();
+  self->judging = *self->run.options;
+  const char *difference = block_settings_reconcile(&self->judging, self->sweep.notes);
+  if (difference) {
+    self->run.is_trial = true;
+    error_format(&problem,
+                 "collectd's block has another %s, so this run is a trial and is not stored",
+                 difference);
+    sweep_add_notice(&self->sweep, &problem);
+  }
+  /* Only the block itself can say that a link is no longer one of its own. */
+  self->sweep.is_partial =
+      !self->judging.plugin && (self->judging.narrows || block_settings_exist(self->sweep.notes));
+  /* A run that could not look at the stored state must not outrank it later. */
+  self->sweep.sequence = self->previous.sequence + locked;
+}
+
+/* Keeps those of `low` that a longer wait could spare a false fault. */
+static size_t keep_those_in_a_spell(const struct sweep *sweep, size_t *low, size_t count) {
+  size_t kept = 0;
+  for (size_t i = 0; i < count; i++) {
+    const struct link *link = &sweep->links[low[i]];
+    if (link->noise_in_spells && !verdict_is_bad(&link->history.verdict) &&
+        !link->reading.beside_traffic)
+      low[kept++] = low[i];
+  }
+  return kept;
+}
+
+static int retest_low_links(struct session *self, void *state, struct error *error) {
+  for (size_t pass = 0; pass < COUNT_OF(retest_gaps_seconds) && !should_stop(self); pass++) {
+    size_t count;
+    size_t *low = judge_low_links(&self->sweep, &self->judging.rules, &count, error);
+    if (low && pass >= JUDGE_RETESTS)
+      count = keep_those_in_a_spell(&self->sweep, low, count);
+    if (low && count && pass)
+      clock_sleep(retest_gaps_seconds[pass]);
+    int status = !low ? -1 : count ? self->probe->retest(state, low, count, error) : 0;
+    free(low);
+    if (status < 0 || !count)
+      return status;
+  }
+  return 0;
+}
+
+static void skip_the_rest(struct session *self) {
+  for (size_t i = 0; i < self->sweep.link_count && !self->run.options->health; i++) {
+    struct link *link = &self->sweep.links[i];
+    if (!link->tried)
+      link_unmeasured(link, LINK_SKIPPED, "%s",
+                      *self->stop_reason ? self->stop_reason : "the sweep ran out of time");
+  }
+}
+
+/* A block's configuration may serve nodes of several kinds, so there it is only worth a word. */
+static int check_expectations(struct session *self, struct error *error) {
+  const struct sweep_options *options = self->run.options;
+  uint64_t matched =
+      expect_matches(&options->rules.expect, self->sweep.links, self->sweep.link_count);
+  if (!self->sweep.link_count ||
+      expect_require_matches(&options->rules.expect, matched, error) == 0)
+    return 0;
+  if (!options->plugin)
+    return -1;
+  sweep_add_notice(&self->sweep, error);
+  return 0;
+}
+
+static int inherit(struct session *self, struct error *error) {
+  keeper_load_rail(&self->keeper);
+  return sweep_inherit(&self->sweep, &self->previous, error);
+}
+
+static int measure(struct session *self, struct error *error) {
+  void *state = self->probe->open(&self->run, error);
+  if (!state)
+    return -1;
+  int status = self->probe->measure(state, error);
+  if (status == 0 && !self->sweep.link_count && *self->stop_reason)
+    status = probe_skip_all(&self->run, self->stop_reason, error);
+  skip_the_rest(self);
+  if (status == 0)
+    status = check_expectations(self, error);
+  if (status == 0)
+    status = inherit(self, error);
+  if (status == 0)
+    status = retest_low_links(self, state, error);
+  self->probe->close(state);
+  probe_progress(&self->run, "", 0, 0);
+  /* What a pause cut short has not been retested, and a job was about to start. */
+  for (size_t i = 0; i < self->sweep.link_count && *self->stop_reason; i++)
+    if (self->sweep.links[i].tried && self->sweep.links[i].reading.outcome == LINK_OK)
+      self->sweep.links[i].reading.beside_traffic = true;
+  return status;
+}
+
+static int skip(struct session *self, const char *reason, struct error *error) {
+  if (probe_skip_all(&self->run, reason, error) < 0)
+    return -1;
+  return inherit(self, error);
+}
+
+/* No noise corrupts data, so even a case that is not repeated for Hits sweeps is worth a word. */
+static void notice_corruption(struct session *self) {
+  for (size_t i = 0; i < self->sweep.link_count; i++) {
+    const struct link *link = &self->sweep.links[i];
+    if (link->tried && link->reading.outcome == LINK_CORRUPT &&
+        !verdict_is_bad(&link->history.verdict)) {
+      struct error problem;
+      error_format(&problem, "%s to %s %s delivered wrong data", link->src, link->dst, link->test);
+      sweep_add_notice(&self->sweep, &problem);
+      return;
+    }
+  }
+}
+
+/* Returns the exit status, or -1. */
+static int sweep_and_judge(struct session *self, struct error *error) {
+  struct run *run = &self->run;
+  double timeout = run->options->timeout_seconds;
+  if (self->probe->open_privileged && self->probe->open_privileged(run->options, error) < 0)
+    return -1;
+  if (enter_state_folder(run->options, &self->folder, error) < 0)
+    return -1;
+  double deadline = clock_monotonic_seconds() + timeout;
+  bool locked = state_folder_lock(self->folder, self->probe->is_passive ? LOCK_PASSIVE : LOCK_SWEEP,
+                                  false, deadline, (struct watch){is_abandoned, self});
+  *self->stop_reason = '\0';
+  double began = clock_monotonic_seconds();
+  run->deadline_seconds = began + timeout;
+  self->sweep.wall_seconds = clock_wall_seconds();
+  load_previous(self, locked);
+
+  bool stopped = should_stop(self);
+  if (locked && !stopped && self->probe->holds_gpus)
+    locked = state_folder_lock(self->folder, LOCK_GPUS, false, deadline, run->watch);
+  int status =
+      locked && !stopped
+          ? measure(self, error)
+          : skip(self, *self->stop_reason ? self->stop_reason : "another sweep is running", error);
+  if (self->abandoned)
+    return error_set(error, "interrupted");
+  if (status < 0 || judge_sweep(&self->sweep, &self->previous, &self->judging.rules, error) < 0)
+    return -1;
+  if (self->probe->conclude && self->probe->conclude(run, error) < 0)
+    return -1;
+  notice_corruption(self);
+  self->sweep.summary.is_remote = !self->probe->is_local;
+  if (!self->probe->is_passive && summary_make(&self->sweep, &self->previous, error) < 0)
+    return -1;
+  self->sweep.duration_seconds = clock_monotonic_seconds() - began;
+  int exit_status = sweep_exit_status(&self->sweep, run->options->health);
+  keeper_store(&self->keeper, run->options->health || self->probe->is_passive);
+  return exit_status;
+}
+
+static struct sweep_source name_source(const struct probe *probe,
+                                       const struct sweep_options *options) {
+  struct sweep_source source = {0};
+  gethostname(source.host, sizeof source.host - 1);
+  text_make_printable(source.host);
+  TEXT_COPY(source.probe, probe->options->command);
+  TEXT_COPY(source.block, options->name);
+  if (options->digest)
+    TEXT_APPEND(source.block, "-", "%016" PRIx64, options->digest);
+  return source;
+}
+
+int run_sweep(const struct probe *probe, const struct sweep_options *options, struct sweep *result,
+              struct error *error) {
+  struct session self = {.probe = probe};
+  self.run = (struct run){.options = options,
+                          .sweep = &self.sweep,
+                          .previous = &self.previous,
+                          .watch = {should_stop, &self},
+                          .state_dir = state_dir_path(options)};
+  self.keeper =
+      (struct keeper){.file = store_name(probe->options->command, options->name, options->digest),
+                      .run = &self.run,
+                      .previous = &self.previous};
+  self.sweep.source = name_source(probe, options);
+  catch_signals();
+  int status = sweep_and_judge(&self, error);
+  if (status < 0 && options->plugin && !self.abandoned)
+    failure_save(self.folder, self.keeper.file.text, error);
+  /* Before printing, so that a reader who stalls keeps no lock. */
+  state_folder_close(self.folder);
+  sweep_clear(&self.previous);
+  if (status < 0)
+    sweep_clear(&self.sweep);
+  else if (options->plugin)
+    keeper_print(&self.keeper);
+  *result = self.sweep;
+  return status;
+}
