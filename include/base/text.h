@@ -20,6 +20,8 @@ void text_append(char *buffer, size_t size, const char *separator, const char *f
 /* Replaces all but printable ASCII, so that foreign text is safe in a log, a terminal or JSON. */
 void text_make_printable(char *text);
 
+bool text_starts_with(const char *text, const char *start);
+
 /* Whether it matches [a-z0-9_]+. */
 bool text_is_name(const char *text);
 

@@ -13,17 +13,17 @@ struct check_options {
   bool local;
   int stated_counts[CHECK_MAX_PROBES]; /* of each probe's devices, as in probes[]; else 0 */
   struct option_texts settings;        /* [PROBE.]OPTION=VALUE */
-  const char *trial;                   /* the one probe that this process runs for another */
+  const char *exam;                    /* the one probe that this process runs for another */
 };
 
-enum trial_result { TRIAL_JUDGED, TRIAL_UNPROVEN, TRIAL_FAILED, TRIAL_DOES_NOT_APPLY };
+enum exam_result { EXAM_JUDGED, EXAM_UNPROVEN, EXAM_FAILED, EXAM_DOES_NOT_APPLY };
 
 /* One run of one probe. */
-struct trial {
+struct exam {
   const struct probe *probe;
   char host[PART_SIZE];
   int turn;
-  enum trial_result result;
+  enum exam_result result;
   struct error problem; /* why it failed or does not apply */
   struct sweep sweep;   /* with a "machine" record */
 };
@@ -32,8 +32,8 @@ struct inspection {
   char subject[PART_SIZE]; /* the host, or the job's hosts */
   bool is_allocation;
   double wall_seconds;
-  struct trial *trials;
-  size_t trial_count;
+  struct exam *exams;
+  size_t exam_count;
   struct outcome outcome;
   json_t *untested;     /* sentences: what was left out, and why */
   json_t *doubts;       /* sentences: why health is not proven */
@@ -46,21 +46,21 @@ int inspection_run(const struct check_options *options, struct inspection *inspe
                    struct error *error);
 void inspection_clear(struct inspection *inspection);
 
-/* Runs the probe `options->trial` here, and prints its records for inspection_run(). */
-int trial_serve(const struct check_options *options, struct error *error);
+/* Runs the probe `options->exam` here, and prints its records for inspection_run(). */
+int exam_serve(const struct check_options *options, struct error *error);
 
-bool trial_is_of_a_node(const struct inspection *inspection, const struct trial *trial);
+bool exam_is_of_a_node(const struct inspection *inspection, const struct exam *exam);
 
 /* "gpu", or within an allocation "gpu on node07". */
-struct words trial_title(const struct inspection *inspection, const struct trial *trial);
+struct words exam_title(const struct inspection *inspection, const struct exam *exam);
 
 /* Its verdict in a few words. */
-struct words trial_words(const struct trial *trial);
+struct words exam_words(const struct exam *exam);
 
 /* Calls `visit` for the faults and then for the warnings. One that several turns of a probe have
  * found comes once. `place` is "on node07: " for a node of an allocation, and otherwise empty. */
-typedef void finding_visitor(const struct trial *trial, const struct fault *fault,
-                             const char *place, void *context);
+typedef void finding_visitor(const struct exam *exam, const struct fault *fault, const char *place,
+                             void *context);
 void inspection_each_finding(const struct inspection *inspection, finding_visitor *visit,
                              void *context);
 

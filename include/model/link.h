@@ -25,13 +25,25 @@
 enum link_state { LINK_OK, LINK_DEGRADED, LINK_DOWN, LINK_CORRUPT, LINK_SKIPPED, LINK_UNKNOWN };
 extern const char *const link_state_names[]; /* NULL-terminated */
 
+/* Why a reading is only a lower bound, which can clear a link and cannot convict one. */
+enum doubt {
+  DOUBT_NONE,
+  DOUBT_BESIDE_TRAFFIC,
+  DOUBT_CUT_SHORT, /* its test did not run to its end */
+  DOUBT_NOT_RETESTED,
+  DOUBT_KNOWN_FAULT, /* a fault that other tests have found accounts for it */
+  DOUBT_OTHER_PATH,  /* the data did not take the path that its references are for */
+};
+
+extern const char *const doubt_names[]; /* NULL-terminated */
+
 /* What a probe saw. It says nothing of health: LINK_OK means only that there is a value. */
 struct reading {
   enum link_state outcome; /* never LINK_DEGRADED; LINK_UNKNOWN before the first attempt */
   double value;            /* bytes per second, or seconds; above 0 */
   double wall_seconds;
-  bool beside_traffic; /* a lower bound: it can clear a link and cannot convict one */
-  char reason[143];    /* why there is no value, or what may explain a low one */
+  enum doubt doubt;
+  char reason[140]; /* why there is no value, or what may explain a low one */
 };
 
 /* A state that changes only after several sweeps in a row. */
@@ -68,7 +80,7 @@ struct history {
   double value; /* the last one measured */
   double measured_wall_seconds;
   double planned_wall_seconds;
-  double expected;
+  double expected;        /* 0 if there was nothing to hold it against */
   char expected_from[12]; /* "siblings", "baseline", "Expect" or "design" */
   float margin;           /* how far below `expected` it is low, as a share of that */
   double siblings;        /* their level when it was last measured */
@@ -76,9 +88,6 @@ struct history {
   char software[32];      /* what the baseline was learned under */
   bool accepted;          /* an operator took the baseline as right: no other reference applies */
   bool inconclusive;      /* its last value was low, and did not count */
-  bool is_only_unlike;    /* its last value was low against loose siblings alone; not stored */
-  bool is_like_the_rest;  /* it was no lower than a part that has sunk and is not low; not stored */
-  bool shares_a_fault;    /* it was not low, but hardly above a part that is; not stored */
   char blamed[PART_SIZE]; /* the part that accounts for its being low, or that was accepted */
   uint32_t alibis;        /* a bit for each passage whose part has carried healthy links since */
   struct healthy_values samples;
@@ -112,8 +121,10 @@ struct link {
   bool noise_in_spells; /* unseen load can outlast the usual retests, so it gets more */
   bool rotates;         /* only some sweeps plan it; its verdict stands in between */
   bool transient;       /* one of too many to keep: forgotten while there is nothing to say of it */
-  float typical, least; /* what its design reaches, and below what it is low; 0 if unknown */
-  double sibling_margin; /* how far down that is, for loose siblings */
+  /* What its design reaches, below what that is worth a warning, and below what it is low. */
+  float typical, odd, least; /* 0 if unknown */
+  uint32_t known_fault;      /* the illest on its path, counted from 1 among the sweep's; else 0 */
+  double sibling_margin;     /* how far down that is, for loose siblings */
   double noise; /* the share of its value that a healthy link can lose, if above DropPercent */
 
   struct reading reading;
@@ -125,12 +136,18 @@ struct link {
 
 /* Takes a reading. A second one in a sweep is a retest: the better of the two stands, and data
  * that once arrived wrong stays corrupt. */
-void link_measured(struct link *link, double value, bool beside_traffic);
+void link_measured(struct link *link, double value, enum doubt doubt);
 /* `outcome` is LINK_DOWN, LINK_CORRUPT or LINK_SKIPPED. */
 void link_unmeasured(struct link *link, enum link_state outcome, const char *reason, ...)
     PRINTF_LIKE(3, 4);
 /* Whether this sweep has a value for it. */
 bool link_was_measured(const struct link *link);
+
+/* The same, and one that is in no doubt. */
+bool link_has_firm_value(const struct link *link);
+
+/* Whether its last reading found it down or corrupt. */
+bool link_is_broken(const struct link *link);
 
 /* Whether this sweep's reading has counted towards its verdict. */
 bool link_has_counted(const struct link *link);

@@ -2,11 +2,9 @@
 #ifndef PARTS_H
 #define PARTS_H
 
-#include "model/link.h"
+#include "model/part_names.h"
 
 #include <stddef.h>
-
-#define PART_ALL_LINKS "all_links"
 
 /* Narrowest first. Of two parts that account for the same links, the narrower is blamed. */
 enum part_type {
@@ -65,16 +63,5 @@ bool link_meets(const struct sweep *sweep, const struct link *link, const char *
 char *parts_format(const struct sweep *sweep, const struct link *link);
 /* Declares those for the link added last. */
 int parts_parse(struct sweep *sweep, const char *text, struct error *error);
-
-/* Between the parts of a tie. */
-#define PART_TIE "_or_"
-
-struct part_name {
-  char text[PART_SIZE];
-};
-/* "a_to_b". */
-struct part_name part_link_name(const char *from, const char *to);
-/* "a_and_b", whichever is given first. */
-struct part_name part_pair_name(const char *a, const char *b);
 
 #endif

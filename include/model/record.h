@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#define RECORD_STATE_VERSION 2
+#define RECORD_STATE_VERSION 3
 
 enum record_scope {
   RECORD_SWEEP, /* what this sweep found: --json */

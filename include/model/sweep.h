@@ -2,6 +2,8 @@
 #ifndef SWEEP_H
 #define SWEEP_H
 
+#include "model/facts.h"
+#include "model/observation.h"
 #include "model/parts.h"
 #include "model/summary.h"
 
@@ -11,29 +13,15 @@
 
 #define SWEEP_MAX_LINKS 500000
 #define MESSAGE_SIZE 512
-#define STATUS_SIZE 320
-
-/* A status that convicts a part with no measurement, such as a lost GPU. */
-struct check {
-  char part[PART_SIZE];
-  char name[TEST_SIZE];
-  enum link_state seen; /* in this sweep; LINK_UNKNOWN if it could not be read */
-  char message[STATUS_SIZE];
-  char signature[200]; /* what stays the same while the message's counts change; may be empty */
-  char accepted[STATUS_SIZE];   /* a signature that an operator has taken as normal */
-  char hardware[HARDWARE_SIZE]; /* what its history follows if parts are renamed, such as a UUID */
-  char medium[MEDIUM_SIZE];     /* the kind of link that it is about; may be empty */
-  bool is_warning;              /* odd but not proven: it stands until it is ok or accepted */
-  double expires_wall_seconds;  /* when it ends by itself; else 0 */
-  struct verdict verdict;
-};
+#define BOOT_ID_SIZE 40
 
 struct fault {
   char blame[PART_SIZE];
   char message[MESSAGE_SIZE];
-  enum link_state state; /* the worst among its links and checks */
+  enum link_state state; /* the worst among its links and observations */
   bool is_warning;       /* worth a look, but no part is convicted */
-  bool by_status;        /* a check convicts it */
+  bool by_status;        /* an observation convicts it */
+  bool is_wide;          /* it blames a group of parts, such as a switch */
   double sibling_ratio;  /* its lowest reading as a share of that link's siblings; else 0 */
   double since_wall_seconds;
   bool seen;               /* this very sweep confirmed it */
@@ -42,6 +30,14 @@ struct fault {
   char medium[MEDIUM_SIZE];
   bool is_latency;
   double measured, expected;
+};
+
+/* A fault that other tests have found, and that may lie on the path of this sweep's links. */
+struct known_fault {
+  char blame[PART_SIZE];
+  char probe[TEST_SIZE]; /* that found it */
+  enum link_state state;
+  bool is_wide;
 };
 
 /* A part that was degraded within the last day, and recovered. */
@@ -59,21 +55,24 @@ struct relapse {
 struct sweep {
   struct link *links;
   size_t link_count;
-  struct check *checks;
-  size_t check_count;
+  struct observation *observations;
+  size_t observation_count;
   struct fault *faults;
   size_t fault_count;
   struct relapse *relapses;
   size_t relapse_count;
+  struct known_fault *known_faults;
+  size_t known_fault_count;
   struct part *parts;
   size_t part_count;
   struct passage *passages;
   size_t passage_count;
   json_t *parts_by_name;
-  bool lacks_parts; /* sweep_pass() has failed */
-  json_t *evidence; /* a text for each part that has some; not stored */
-  json_t *records;  /* further records, printed as they are */
-  json_t *notes;    /* an object that the probe finds again in its next sweep */
+  json_t *gauges_read; /* the names of those that were read wherever they apply; not stored */
+  bool is_overfull;    /* sweep_pass() or sweep_observe() has failed */
+  json_t *evidence;    /* a text for each part that has some; not stored */
+  json_t *records;     /* further records, printed as they are */
+  struct facts facts;
   struct summary summary;
   /* The probe sets these two as it plans. See store/store.h. */
   bool is_large;            /* too many links to publish each, or to read all at every sweep */
@@ -84,8 +83,9 @@ struct sweep {
     char probe[TEST_SIZE]; /* its command */
     char block[88];        /* with the digest of the settings that shape values, if there is one */
   } source;
-  int version;      /* of the state that it was read from */
-  int64_t sequence; /* counts the changes to the stored state */
+  char boot_id[BOOT_ID_SIZE]; /* of the host, where its counters are read */
+  int version;                /* of the state that it was read from */
+  int64_t sequence;           /* counts the changes to the stored state */
   double wall_seconds;
   double duration_seconds;
   double bytes;    /* moved over links, verification included */
@@ -93,7 +93,9 @@ struct sweep {
   bool unsettled;  /* another sweep soon could declare or clear a fault */
   bool has_news;   /* store it, even if it is a health or passive run that changed no verdict */
   bool is_partial; /* it covers only some of the block's links, and leaves the others untouched */
-  double stray_share; /* the share of links lately found low although all their parts are well */
+  bool health_is_costly; /* each health run has to start the driver */
+  char cut_short[140];   /* why a test that had begun did not run to its end; else empty */
+  double stray_share;    /* the share of links lately found low although all their parts are well */
   /* "driver 580.1": a change may shift every link alike. The first word names that warning. */
   char software[32];
 };
@@ -109,13 +111,46 @@ struct link *sweep_copy_link(struct sweep *sweep, const struct sweep *source,
                              const struct link *original, struct error *error);
 struct relapse *sweep_add_relapse(struct sweep *sweep, const char *blame, struct error *error);
 struct fault *sweep_add_fault(struct sweep *sweep, const char *blame, struct error *error);
-/* A check that an earlier sweep failed stands until this reports it as ok, or until it reports
- * that check for other parts only and no link meets this one. */
-struct check *sweep_add_check(struct sweep *sweep, const char *part, const char *name,
-                              enum link_state seen, const char *message, struct error *error);
+/* An observation with no gauge, as records have them. */
+struct observation *sweep_add_observation(struct sweep *sweep, const char *part, const char *name,
+                                          struct error *error);
 
-/* What `baseline accept` takes as normal: the signature, or else the message. */
-const char *check_signature(const struct check *check);
+/* Adds an observation that is not read yet, and is valid until the next is added. `hardware` may be
+ * NULL. It is never NULL itself: a failure is reported by sweep_inherit().
+ *
+ * What an earlier sweep found wrong stands until it is observed to be well, or until its gauge is
+ * read and the part has left the block. */
+struct observation *sweep_observe(struct sweep *sweep, const struct gauge *gauge, const char *part,
+                                  const char *hardware);
+
+/* Says that the gauge was read, although there may be no observation of it. */
+void sweep_read_gauge(struct sweep *sweep, const char *name);
+
+/* Declares that the observation added last lies within the one at the index `wider`. */
+void sweep_observe_within(struct sweep *sweep, size_t wider);
+
+/* NULL if there is none. It searches them all. */
+struct observation *sweep_find_observation(const struct sweep *sweep, const char *part,
+                                           const char *name);
+
+#define FOR_EACH_OBSERVATION(each, sweep)                                                          \
+  for (struct observation * (each) = (sweep)->observations;                                        \
+       (each) && (each) < (sweep)->observations + (sweep)->observation_count; (each)++)
+
+/* Declares that `fault` lies on the path of the link added last. */
+void sweep_pass_fault(struct sweep *sweep, const struct known_fault *fault);
+
+/* The first reason stands. */
+void sweep_cut_short(struct sweep *sweep, const char *reason);
+
+/* Says why no sweep is made. */
+void sweep_add_skip(struct sweep *sweep, const char *reason);
+/* That reason, or NULL. */
+const char *sweep_skip_reason(const struct sweep *sweep);
+
+/* The first further record of this kind, or NULL. */
+const json_t *sweep_record_of_kind(const struct sweep *sweep, const char *kind);
+
 /* Quoted in the part's message if it is blamed. It convicts nothing. */
 void sweep_add_evidence(struct sweep *sweep, const char *part, const char *text);
 
@@ -130,9 +165,5 @@ void sweep_add_metric(struct sweep *sweep, const char *part, const char *type, c
 const struct fault *sweep_find_fault(const struct sweep *sweep, const char *blame);
 /* A name map, for the caller to free, with 0 for each part at fault and 1 for each warned of. */
 json_t *sweep_blamed_parts(const struct sweep *sweep);
-
-/* Gives each link and check of `sweep` its history from `previous`, and appends those that only
- * `previous` has. Call it once, when the probe has added all its links. */
-int sweep_inherit(struct sweep *sweep, const struct sweep *previous, struct error *error);
 
 #endif

@@ -17,6 +17,9 @@ struct freshness {
   double oldest_wall_seconds;
   char oldest_device[PART_SIZE];
   char reason[160]; /* why it was last passed over */
+  /* The same where what the probe's other blocks have measured counts too: */
+  double proven_wall_seconds;
+  char least_proven_device[PART_SIZE];
 };
 
 struct known_block {
@@ -38,7 +41,8 @@ struct known {
   struct known_block *blocks;
   size_t block_count;
   struct outcome outcome;
-  json_t *doubts; /* an array of sentences: why health is not proven */
+  double proven_wall_seconds; /* of the oldest reading that health rests on; else 0 */
+  json_t *doubts;             /* an array of sentences: why health is not proven */
 };
 
 /* Of a large fabric's healthy links it reads only those of `part`, which may be NULL.
@@ -50,13 +54,16 @@ void known_close(struct known *known);
 /* Whether it is readable and not superseded. */
 bool known_block_counts(const struct known_block *block);
 
-/* NULL if the block has no such kind of link. */
-struct freshness *known_freshness(struct known_block *block, const char *medium);
+/* Fills in each loaded block's `media`. */
+void known_find_coverage(struct known *known);
+
+/* Whether later sweeps of its block, under other settings, have taken its place. */
+bool known_is_superseded(const struct known *known, const struct known_block *block);
 
 /* Fills in the outcome and the doubts of loaded blocks. */
 void known_judge(struct known *known);
 
-/* Whether it has not been measured for a week. */
+/* Whether what was measured then proves nothing: that was over a week ago, or is still to come. */
 bool known_is_stale(const struct known *known, double wall_seconds);
 
 void known_print_json(const struct known *known);

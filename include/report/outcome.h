@@ -9,7 +9,9 @@
 struct outcome {
   size_t faults, warnings;
   bool is_in_doubt; /* health is not proven, whatever else was found */
-  bool has_failed;  /* something that applies could not be run */
+  bool has_gaps;    /* some links were passed over, and others of their test were measured */
+  double proof_age_seconds; /* of the oldest reading that health rests on */
+  bool has_failed;          /* something that applies could not be run */
 };
 
 void outcome_count_fault(struct outcome *outcome, const struct fault *fault);
@@ -17,7 +19,8 @@ void outcome_count_faults(struct outcome *outcome, const struct sweep *sweep);
 
 enum exit_status outcome_status(const struct outcome *outcome);
 
-/* "no fault", "no fault, 1 warning", "2 faults", "could not tell" or "could not run". */
+/* "no fault", "no fault, 1 warning", "2 faults", "could not tell" or "could not run". Health
+ * comes with its limits: "no fault as of 6 days ago", "no fault in what was measured". */
 struct words outcome_words(const struct outcome *outcome);
 
 /* For programs: "healthy", "fault", "error" or "unknown". */
@@ -25,12 +28,6 @@ const char *outcome_name(const struct outcome *outcome);
 
 /* "FAULT" or "WARNING". */
 const char *outcome_label(const struct fault *fault);
-
-/* Whether its last reading was low without proving anything, or without having been confirmed. */
-bool outcome_link_is_unproven(const struct link *link);
-
-/* The first check that has seen a problem which no later sweep has confirmed yet, or NULL. */
-const struct check *outcome_unconfirmed_check(const struct sweep *sweep);
 
 struct description {
   char text[MESSAGE_SIZE];

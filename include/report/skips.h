@@ -18,10 +18,4 @@ struct skips {
 
 struct skips skips_find(const struct sweep *sweep);
 
-/* The reason why no sweep was made at all, or NULL. */
-const char *skips_whole_sweep(const struct sweep *sweep);
-
-/* The first further record of this kind, or NULL. */
-const json_t *sweep_record_of_kind(const struct sweep *sweep, const char *kind);
-
 #endif

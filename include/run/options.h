@@ -75,13 +75,14 @@ struct sweep_options {
   struct rules rules;
   int publish; /* enum publish_choice */
   bool json;
-  bool health;           /* read link status and measure nothing */
-  bool plugin;           /* take earlier records on stdin, and print the whole state */
-  bool narrows;          /* an option with OPTION_NARROWS is given */
-  bool stores_nothing;   /* judge from empty state, and keep nothing */
-  bool hosts_have_gpus;  /* with strict: several of the allocation's nodes have shown GPUs */
-  int turn;              /* with stores_nothing: which turn of a rotation to measure */
-  const char *own_pause; /* a pause of this name does not stop the run; may be NULL */
+  bool health;              /* read link status and measure nothing */
+  bool plugin;              /* take earlier records on stdin, and print the whole state */
+  bool takes_blocks_expect; /* its Expect is that of collectd's block */
+  bool narrows;             /* an option with OPTION_NARROWS is given */
+  bool stores_nothing;      /* judge from empty state, and keep nothing */
+  bool hosts_have_gpus;     /* with strict: several of the allocation's nodes have shown GPUs */
+  int turn;                 /* with stores_nothing: which turn of a rotation to measure */
+  const char *own_pause;    /* a pause of this name does not stop the run; may be NULL */
   uint64_t digest; /* of the options that shape values; 0 while they all have their defaults */
 };
 
@@ -106,6 +107,9 @@ int options_finish(const struct option_set *set, struct sweep_options *options,
 
 /* Whether the plugin publishes a summary and the bad links, and not every link. */
 bool options_publish_summary(const struct sweep_options *options, bool is_large);
+
+/* Whether an Expect that matches nothing is a mistake. A block may serve nodes of several kinds. */
+bool options_require_expect_to_match(const struct sweep_options *options);
 
 struct option_name {
   char text[48];

@@ -6,16 +6,23 @@
 #include "model/sweep.h"
 #include "os/child.h"
 #include "run/options.h"
+#include "verdict/recall.h"
 
 struct run {
-  const struct sweep_options *options; /* the first member of the probe's own options */
-  struct sweep *sweep;                 /* to fill; its `notes` start as the last sweep left them */
-  const struct sweep *previous;
+  /* The first member of the probe's own options. A run from a shell has those of collectd's block
+   * that it does not give itself. */
+  const struct sweep_options *options;
+  struct sweep *sweep;     /* to fill; it starts with the facts that the last sweep left */
+  struct recall *recall;   /* for questions to the judge */
   double deadline_seconds; /* monotonic: Timeout from the start */
   struct watch watch;      /* stops on a pause or a signal, and when nobody reads our output */
   bool is_trial;           /* the probe sets it if this run's verdicts must not be stored */
+  bool has_rebooted;       /* this host has, since the last sweep */
   const char *state_dir;   /* the state folder's path, also where this user cannot open it */
 };
+
+/* Measures the links at these indices again, each alone, as far as the deadline allows. */
+typedef int retester(void *self, const size_t *indices, size_t count, struct error *error);
 
 struct probe {
   const struct option_set *options;
@@ -32,24 +39,30 @@ struct probe {
   bool (*has_hardware)(void);
   /* Opens what only the caller may, before root is given up. May be NULL. */
   int (*open_privileged)(const struct sweep_options *options, struct error *error);
-  /* Returns the probe's state, having started nothing that close() does not end. */
+  /* Returns the probe's state, having started nothing that release() does not end. */
   void *(*open)(struct run *run, struct error *error);
-  /* Adds every planned link to the sweep and gives each a reading. A link left without one is
-   * skipped, with the watch's or the deadline's reason. An error is a set-up error (exit 2). */
+  /* Adds every planned link to the sweep and gives each a reading, and adds its observations. A
+   * link left without one is skipped, with the watch's or the deadline's reason. An error is a
+   * set-up error (exit 2). */
   int (*measure)(void *self, struct error *error);
-  /* Measures the links at these indices again, each alone, as far as the deadline allows.
-   * NULL for a probe that has no links. */
-  int (*retest)(void *self, const size_t *indices, size_t count, struct error *error);
-  void (*close)(void *self);
+  retester *retest; /* NULL for a passive probe */
+  /* Lets go of the hardware, before the judge takes its time. May be NULL. */
+  void (*release)(void *self);
   /* Adds records that follow from the verdicts. May be NULL. */
-  int (*conclude)(struct run *run, struct error *error);
+  int (*conclude)(void *self, struct error *error);
+  void (*close)(void *self);
 };
 
 /* Every kind that is built, NULL-terminated. The kind NAME defines NAME_probe. */
 extern const struct probe *const probes[];
 
-/* Marks every link that the previous sweep planned as skipped, for a sweep that has no plan. */
-int probe_skip_all(struct run *run, const char *reason, struct error *error);
+/* NULL if no probe has this command. */
+const struct probe *probe_find(const char *command);
+
+/* Has `retest` measure the links of `sweep` that the judge finds low, until none is or it is clear
+ * that they stay so. `sweep` is the run's own or a sketch, and has its past. */
+int probe_retest_low_links(const struct run *run, const struct sweep *sweep, retester *retest,
+                           void *self, struct error *error);
 
 /* Shows how far the sweep is, if stderr is a terminal. */
 void probe_progress(const struct run *run, const char *what, size_t done, size_t total);

@@ -62,7 +62,4 @@ int history_load(struct state_folder *folder, const char *state_name, const char
 
 void history_clear(struct history_log *log);
 
-/* Whether `blame` is `part`, a tie that includes it, one of its links, or a part inside it. */
-bool history_concerns(const char *blame, const char *part);
-
 #endif

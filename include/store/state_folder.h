@@ -65,8 +65,10 @@ typedef int file_visitor(const char *name, void *context, struct error *error);
 int state_folder_each(struct state_folder *folder, const char *pattern, file_visitor *visit,
                       void *context, struct error *error);
 
-/* Finds a pause that forbids a sweep, or with `for_health` one that forbids even NVML. */
-bool state_folder_paused(struct state_folder *folder, bool for_health, struct pause *pause);
+/* Finds a pause that forbids a sweep, or with `for_health` one that forbids even NVML. It passes
+ * over one called `own_pause`, which may be NULL. */
+bool state_folder_paused(struct state_folder *folder, bool for_health, const char *own_pause,
+                         struct pause *pause);
 /* Steps through the pauses in force; start with `first`. Returns false after the last. */
 bool state_folder_next_pause(struct state_folder *folder, bool first, struct pause *pause);
 /* Replaces any pause of the same name. */

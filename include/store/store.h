@@ -19,6 +19,9 @@ struct store_name {
 /* "gpu-default.jsonl", with a digest before the dot where options shape the values. */
 struct store_name store_name(const char *command, const char *block, uint64_t digest);
 
+/* Brings state that has just been read up to this release's version. The functions below do. */
+void store_upgrade(struct sweep *sweep);
+
 enum store_result {
   STORE_UNUSABLE = -1, /* it must not be replaced: it is unreadable, or a later release's */
   STORE_READ,          /* a missing file is an empty sweep */

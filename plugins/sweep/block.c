@@ -2,7 +2,6 @@
 
 #include "announce.h"
 #include "base/clock.h"
-#include "base/fields.h"
 #include "base/thread.h"
 #include "call.h"
 #include "publish.h"
@@ -116,7 +115,7 @@ static void plan_next(struct sweep_block *block, struct timer *timer, double beg
   const struct sweep_options *options = block->config.options;
   const struct sweep *sweep = &block->snapshot.sweep;
   double health = options->health_interval_seconds ? options->health_interval_seconds : INFINITY;
-  health *= field_flag(sweep->notes, "health_is_costly") ? COSTLY_HEALTH_FACTOR : 1;
+  health *= sweep->health_is_costly ? COSTLY_HEALTH_FACTOR : 1;
   double interval = timer == &block->health ? health : options->sweep_interval_seconds;
   bool follow_up = !failed && sweep->unsettled && timer->follow_ups + 1 < options->rules.hits;
   timer->follow_ups = follow_up && interval > FOLLOW_UP_SECONDS ? timer->follow_ups + 1 : 0;

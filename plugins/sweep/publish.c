@@ -56,7 +56,7 @@ static void publish_link(const struct publication *self, const struct link *link
   const char *type = link->is_latency ? "link_latency" : "link_bandwidth";
   if (outcome == LINK_OK || age < outlet.config->options->sweep_interval_seconds)
     dispatch(outlet, part, type, test, history->value);
-  if (link->reading.beside_traffic)
+  if (link->reading.doubt)
     dispatch(outlet, part, "link_lower_bound", test, 1);
 }
 

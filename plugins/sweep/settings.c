@@ -1,6 +1,7 @@
 #include "settings.h"
 
 #include "../conf.h"
+#include "base/array.h"
 #include "base/text.h"
 #include "os/account.h"
 
@@ -18,9 +19,9 @@ static const struct option_spec *find_spec(const struct sweep_config *config, co
 
 static int add(struct sweep_config *config, const struct option_spec *spec, const char *value,
                struct error *error) {
-  char **texts = reallocarray(config->texts, config->count + 1, sizeof *texts);
+  char **texts = array_with_room(config->texts, config->count, sizeof *texts);
   config->texts = texts ? texts : config->texts;
-  bool *is_argument = reallocarray(config->is_argument, config->count + 1, sizeof *is_argument);
+  bool *is_argument = array_with_room(config->is_argument, config->count, sizeof *is_argument);
   config->is_argument = is_argument ? is_argument : config->is_argument;
   char *text;
   if (!texts || !is_argument || asprintf(&text, "--%s=%s", option_flag_name(spec).text, value) < 0)

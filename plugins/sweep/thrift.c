@@ -1,5 +1,6 @@
 #include "thrift.h"
 
+#include "base/array.h"
 #include "base/name_map.h"
 #include "base/text.h"
 
@@ -48,12 +49,10 @@ void thrift_clear(struct thrift *thrift) {
 /* Carries `key` over to this publication. NULL if memory runs out. */
 static struct remembered *recall(struct thrift *thrift, const char *key) {
   struct memories *next = &thrift->next;
-  if (!(next->count & (next->count - 1))) {
-    struct remembered *items = reallocarray(next->items, 2 * next->count + 1, sizeof *items);
-    if (!items)
-      return NULL;
-    next->items = items;
-  }
+  struct remembered *items = array_with_room(next->items, next->count, sizeof *items);
+  if (!items)
+    return NULL;
+  next->items = items;
   if (name_map_put(next->index, key, next->count) < 0)
     return NULL;
   long found = name_map_get(thrift->last.index, key);

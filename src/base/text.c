@@ -23,6 +23,10 @@ void text_make_printable(char *text) {
       *text = strchr("\t\r\n", *text) ? ' ' : '?';
 }
 
+bool text_starts_with(const char *text, const char *start) {
+  return strncmp(text, start, strlen(start)) == 0;
+}
+
 bool text_is_name(const char *text) {
   return *text && !text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_")];
 }

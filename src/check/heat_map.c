@@ -58,6 +58,8 @@ static void write_cell(FILE *file, const struct matrix *matrix, const struct lin
     html(file, "%s%s", words_number(link->reading.value / matrix->unit).text, sign);
   if (has_share(link) && matrix_fits(matrix, MAX_WITH_NUMBERS))
     html(file, "<small>%d%%</small>", percent_of(link));
+  else if (link->reading.outcome == LINK_OK && matrix_fits(matrix, MAX_WITH_NUMBERS))
+    html(file, "<small>no reference</small>");
   html(file, "</td>");
 }
 
@@ -82,7 +84,8 @@ static void write_reading(FILE *file, const struct link *link) {
          link_quantity(link, link->history.expected).text, class_of(link), percent_of(link),
          mark_signs[matrix_mark(link)], link->history.expected_from);
   else
-    html(file, "<td colspan=\"3\">%s</td>", link->reading.reason);
+    html(file, "<td colspan=\"3\">%s</td>",
+         *link->reading.reason ? link->reading.reason : "no reference");
   html(file, "</tr>\n");
 }
 

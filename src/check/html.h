@@ -12,8 +12,8 @@ void html(FILE *file, const char *format, ...) PRINTF_LIKE(2, 3);
 
 extern const char html_style[];
 
-/* An SVG drawing of the trial's devices and what joins them, with the blamed parts marked. */
-void topology_write(FILE *file, const struct trial *trial);
+/* An SVG drawing of the exam's devices and what joins them, with the blamed parts marked. */
+void topology_write(FILE *file, const struct exam *exam);
 
 /* Measured against expected, for each test. */
 int heat_maps_write(FILE *file, const struct sweep *sweep, struct error *error);

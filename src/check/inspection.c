@@ -1,5 +1,5 @@
-/* Starts the trials, here or on the nodes of a Slurm allocation, and collects their records. */
-#include "trial.h"
+/* Starts the exams, here or on the nodes of a Slurm allocation, and collects their records. */
+#include "exam.h"
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -19,7 +19,7 @@
 #define NODES_AT_ONCE 64
 #define MAX_TURNS 64
 #define GRACE_SECONDS 2
-/* A trial may wait for the lock for one Timeout, sweep for another, and then end its workers. */
+/* An exam may wait for the lock for one Timeout, sweep for another, and then end its workers. */
 #define DEADLINE_SECONDS(timeout) (2 * (timeout) + 30)
 #define MAX_WORDS (4 * OPTION_MAX_TEXTS + 32)
 
@@ -56,25 +56,25 @@ static void add_srun(struct command_line *line, const char *node) {
 /* Slurm's variables do not tell: which are set depends on how the job asked for its GPUs. */
 static bool hosts_have_gpus(const struct inspection *inspection) {
   size_t count = 0;
-  for (size_t i = 0; i < inspection->trial_count; i++) {
-    const struct trial *trial = &inspection->trials[i];
-    if (trial_is_of_a_node(inspection, trial) && sweep_record_of_kind(&trial->sweep, "gpu"))
+  for (size_t i = 0; i < inspection->exam_count; i++) {
+    const struct exam *exam = &inspection->exams[i];
+    if (exam_is_of_a_node(inspection, exam) && sweep_record_of_kind(&exam->sweep, "gpu"))
       count++;
   }
   return count > 1;
 }
 
-static struct child *start(const struct inspector *self, struct trial *trial, bool is_remote) {
+static struct child *start(const struct inspector *self, struct exam *exam, bool is_remote) {
   const struct check_options *options = self->options;
   struct command_line line = {0};
-  snprintf(line.turn, sizeof line.turn, "%d", trial->turn);
+  snprintf(line.turn, sizeof line.turn, "%d", exam->turn);
   snprintf(line.timeout, sizeof line.timeout, "%g", options->common.timeout_seconds);
   if (is_remote)
-    add_srun(&line, trial->host);
+    add_srun(&line, exam->host);
   add_flag(&line, self->program, "check");
-  add_flag(&line, "--trial", trial->probe->options->command);
+  add_flag(&line, "--exam", exam->probe->options->command);
   add_flag(&line, "--turn", line.turn);
-  if (!trial->probe->is_local && hosts_have_gpus(self->inspection))
+  if (!exam->probe->is_local && hosts_have_gpus(self->inspection))
     line.words[line.count++] = "--hosts-have-gpus";
   add_flag(&line, "--timeout", line.timeout);
   add_flag(&line, "--user", options->common.user);
@@ -83,82 +83,81 @@ static struct child *start(const struct inspector *self, struct trial *trial, bo
     add_flag(&line, "--environment", options->common.environment.items[i]);
   for (int i = 0; i < options->settings.count; i++)
     add_flag(&line, "--set", options->settings.items[i]);
-  return child_start(line.words, NULL, -1, (struct watch){0}, &trial->problem);
+  return child_start(line.words, NULL, -1, (struct watch){0}, &exam->problem);
 }
 
-static void collect(struct trial *trial, struct child *child, double deadline_seconds) {
+static void collect(struct exam *exam, struct child *child, double deadline_seconds) {
   enum record_result result = RECORD_MORE;
   while (result == RECORD_MORE) {
     const char *line;
-    enum child_event event = child_receive_line(child, deadline_seconds, &line, &trial->problem);
+    enum child_event event = child_receive_line(child, deadline_seconds, &line, &exam->problem);
     if (event == CHILD_TIMEOUT)
-      error_format(&trial->problem, "it did not finish in time; --timeout allows more");
+      error_format(&exam->problem, "it did not finish in time; --timeout allows more");
     if (event != CHILD_MESSAGE)
       break;
     /* A site's task prolog may print lines of its own. */
     if (*line == '{')
-      result = record_read_line(line, &trial->sweep, RECORD_STATE, &trial->problem);
+      result = record_read_line(line, &exam->sweep, RECORD_STATE, &exam->problem);
   }
   child_stop(child, result == RECORD_COMPLETE ? 0 : SIGTERM, GRACE_SECONDS);
-  text_make_printable(trial->problem.message);
+  text_make_printable(exam->problem.message);
   if (result == RECORD_COMPLETE)
-    trial_read_result(trial);
+    exam_read_result(exam);
   else
-    sweep_clear(&trial->sweep);
+    sweep_clear(&exam->sweep);
 }
 
-static void show_progress(const struct trial *trial) {
+static void show_progress(const struct exam *exam) {
   if (!isatty(STDERR_FILENO))
     return;
   fputs("\r\033[K", stderr);
-  if (trial)
-    fprintf(stderr, "checking %s on %.50s", trial->probe->options->command, trial->host);
+  if (exam)
+    fprintf(stderr, "checking %s on %.50s", exam->probe->options->command, exam->host);
 }
 
-/* Runs the trials from `first` on side by side; there are at most NODES_AT_ONCE. */
-static void run_trials(const struct inspector *self, size_t first, bool is_remote) {
-  struct trial *trials = self->inspection->trials + first;
-  size_t count = self->inspection->trial_count - first;
+/* Runs the exams from `first` on side by side; there are at most NODES_AT_ONCE. */
+static void run_exams(const struct inspector *self, size_t first, bool is_remote) {
+  struct exam *exams = self->inspection->exams + first;
+  size_t count = self->inspection->exam_count - first;
   struct child *children[NODES_AT_ONCE];
   for (size_t i = 0; i < count; i++)
-    children[i] = start(self, &trials[i], is_remote);
+    children[i] = start(self, &exams[i], is_remote);
   double deadline =
       clock_monotonic_seconds() + DEADLINE_SECONDS(self->options->common.timeout_seconds);
   for (size_t i = 0; i < count; i++) {
-    show_progress(&trials[i]);
+    show_progress(&exams[i]);
     /* One node that hangs must leave time to read what the others have printed. */
     deadline = fmax(deadline, clock_monotonic_seconds() + GRACE_SECONDS);
     if (children[i])
-      collect(&trials[i], children[i], deadline);
+      collect(&exams[i], children[i], deadline);
   }
   show_progress(NULL);
 }
 
-static struct trial *add_trial(struct inspection *inspection, const struct probe *probe,
-                               const char *host, struct error *error) {
-  struct trial *trials =
-      array_with_room(inspection->trials, inspection->trial_count, sizeof *trials);
-  if (!trials) {
+static struct exam *add_exam(struct inspection *inspection, const struct probe *probe,
+                             const char *host, struct error *error) {
+  struct exam *exams = array_with_room(inspection->exams, inspection->exam_count, sizeof *exams);
+  if (!exams) {
     error_format(error, "out of memory");
     return NULL;
   }
-  inspection->trials = trials;
-  struct trial *trial = &trials[inspection->trial_count++];
-  *trial = (struct trial){.probe = probe, .result = TRIAL_FAILED};
-  TEXT_COPY(trial->host, host);
-  return trial;
+  inspection->exams = exams;
+  struct exam *exam = &exams[inspection->exam_count++];
+  *exam = (struct exam){.probe = probe, .result = EXAM_FAILED};
+  TEXT_COPY(exam->host, host);
+  return exam;
 }
 
 static int run_on_each_node(const struct inspector *self, const struct probe *probe,
                             struct error *error) {
   struct inspection *inspection = self->inspection;
-  size_t first = inspection->trial_count, count = json_array_size(self->nodes);
+  size_t first = inspection->exam_count, count = json_array_size(self->nodes);
   for (size_t i = 0; i < count; i++) {
-    if (!add_trial(inspection, probe, json_string_value(json_array_get(self->nodes, i)), error))
+    if (!add_exam(inspection, probe, json_string_value(json_array_get(self->nodes, i)), error))
       return -1;
-    if (i + 1 == count || inspection->trial_count - first == NODES_AT_ONCE) {
-      run_trials(self, first, true);
-      first = inspection->trial_count;
+    if (i + 1 == count || inspection->exam_count - first == NODES_AT_ONCE) {
+      run_exams(self, first, true);
+      first = inspection->exam_count;
     }
   }
   return 0;
@@ -167,13 +166,13 @@ static int run_on_each_node(const struct inspector *self, const struct probe *pr
 /* A probe that takes its links in turns, such as one rail a sweep, says how many there are. */
 static int run_here(const struct inspector *self, const struct probe *probe, struct error *error) {
   for (int turn = 0, turns = 1; turn < turns && turn < MAX_TURNS; turn++) {
-    struct trial *trial = add_trial(self->inspection, probe, self->inspection->subject, error);
-    if (!trial)
+    struct exam *exam = add_exam(self->inspection, probe, self->inspection->subject, error);
+    if (!exam)
       return -1;
-    trial->turn = turn;
-    run_trials(self, self->inspection->trial_count - 1, false);
+    exam->turn = turn;
+    run_exams(self, self->inspection->exam_count - 1, false);
     if (!turn)
-      turns = field_int(sweep_record_of_kind(&trial->sweep, "rotation"), "turns");
+      turns = field_int(sweep_record_of_kind(&exam->sweep, "rotation"), "turns");
   }
   return 0;
 }
@@ -184,11 +183,11 @@ static int run_probe(const struct inspector *self, const struct probe *probe, st
     return run_on_each_node(self, probe, error);
   if (probe->is_local || node_count > 1)
     return run_here(self, probe, error);
-  struct trial *trial = add_trial(self->inspection, probe, self->inspection->subject, error);
-  if (!trial)
+  struct exam *exam = add_exam(self->inspection, probe, self->inspection->subject, error);
+  if (!exam)
     return -1;
-  trial->result = TRIAL_DOES_NOT_APPLY;
-  error_format(&trial->problem, "the links between hosts need a Slurm allocation of two or more");
+  exam->result = EXAM_DOES_NOT_APPLY;
+  error_format(&exam->problem, "the links between hosts need a Slurm allocation of two or more");
   return 0;
 }
 
@@ -213,7 +212,7 @@ static int find_nodes(struct inspector *self, struct error *error) {
 
 /* Passive probes go first, so that they see the ports as they were found. */
 static int run_probes(struct inspector *self, struct error *error) {
-  if (trial_check_settings(self->options, error) < 0 || find_nodes(self, error) < 0)
+  if (exam_check_settings(self->options, error) < 0 || find_nodes(self, error) < 0)
     return -1;
   if (!realpath("/proc/self/exe", self->program))
     return error_from_errno(error, "cannot find linkprobe itself");
@@ -236,9 +235,9 @@ int inspection_run(const struct check_options *options, struct inspection *inspe
 }
 
 void inspection_clear(struct inspection *inspection) {
-  for (size_t i = 0; i < inspection->trial_count; i++)
-    sweep_clear(&inspection->trials[i].sweep);
-  free(inspection->trials);
+  for (size_t i = 0; i < inspection->exam_count; i++)
+    sweep_clear(&inspection->exams[i].sweep);
+  free(inspection->exams);
   free(inspection->hosts_to_avoid);
   json_decref(inspection->untested);
   json_decref(inspection->doubts);

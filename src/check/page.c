@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* In a larger allocation only the nodes with findings are drawn. */
-#define MAX_TRIALS_IN_FULL 24
+#define MAX_EXAMS_IN_FULL 24
 /* Each takes a pass over the sweep. */
 #define MAX_EXPLAINED 50
 
@@ -23,9 +23,9 @@ static void write_sentences(FILE *file, const json_t *sentences, const char *tag
   }
 }
 
-static void write_finding(const struct trial *trial, const struct fault *fault, const char *place,
+static void write_finding(const struct exam *exam, const struct fault *fault, const char *place,
                           void *file) {
-  (void)trial;
+  (void)exam;
   html(file, "<li><b class=\"tag %s\">%s</b> %s%s</li>\n", outcome_label(fault),
        outcome_label(fault), place, fault->message);
 }
@@ -94,21 +94,21 @@ static json_t *records_of_kind(const struct sweep *sweep, const char *kind) {
   return records;
 }
 
-static bool is_shown(const struct inspection *inspection, const struct trial *trial) {
-  if (trial->result == TRIAL_FAILED || trial->result == TRIAL_DOES_NOT_APPLY)
+static bool is_shown(const struct inspection *inspection, const struct exam *exam) {
+  if (exam->result == EXAM_FAILED || exam->result == EXAM_DOES_NOT_APPLY)
     return false;
-  return inspection->trial_count <= MAX_TRIALS_IN_FULL || !trial->probe->is_local ||
-         trial->result == TRIAL_UNPROVEN || trial->sweep.fault_count;
+  return inspection->exam_count <= MAX_EXAMS_IN_FULL || !exam->probe->is_local ||
+         exam->result == EXAM_UNPROVEN || exam->sweep.fault_count;
 }
 
 static void write_hosts(FILE *file, const struct inspection *inspection) {
   json_t *machines = json_array(), *seen = json_object();
-  for (size_t i = 0; i < inspection->trial_count; i++) {
-    const struct trial *trial = &inspection->trials[i];
-    const json_t *machine = sweep_record_of_kind(&trial->sweep, "machine");
-    if (!machine || !trial->probe->is_local || json_object_get(seen, trial->host))
+  for (size_t i = 0; i < inspection->exam_count; i++) {
+    const struct exam *exam = &inspection->exams[i];
+    const json_t *machine = sweep_record_of_kind(&exam->sweep, "machine");
+    if (!machine || !exam->probe->is_local || json_object_get(seen, exam->host))
       continue;
-    json_object_set_new(seen, trial->host, json_true());
+    json_object_set_new(seen, exam->host, json_true());
     json_array_append_new(machines, json_deep_copy(machine));
   }
   write_identities(file, machines, "host");
@@ -119,41 +119,41 @@ static void write_hosts(FILE *file, const struct inspection *inspection) {
 static void write_hardware(FILE *file, const struct inspection *inspection) {
   html(file, "<h2>Hardware</h2>\n");
   write_hosts(file, inspection);
-  for (size_t i = 0; i < inspection->trial_count; i++) {
-    const struct trial *trial = &inspection->trials[i];
-    json_t *devices = records_of_kind(&trial->sweep, trial->probe->device);
-    if (is_shown(inspection, trial) && json_array_size(devices)) {
+  for (size_t i = 0; i < inspection->exam_count; i++) {
+    const struct exam *exam = &inspection->exams[i];
+    json_t *devices = records_of_kind(&exam->sweep, exam->probe->device);
+    if (is_shown(inspection, exam) && json_array_size(devices)) {
       if (inspection->is_allocation)
-        html(file, "<h3>%s</h3>", trial_title(inspection, trial).text);
-      write_identities(file, devices, trial->probe->device);
+        html(file, "<h3>%s</h3>", exam_title(inspection, exam).text);
+      write_identities(file, devices, exam->probe->device);
     }
     json_decref(devices);
   }
 }
 
-static int write_trial(FILE *file, const struct inspection *inspection, const struct trial *trial,
-                       struct error *error) {
-  html(file, "<h2>%s: %s</h2>\n", trial_title(inspection, trial).text, trial_words(trial).text);
-  topology_write(file, trial);
-  if (trial->sweep.link_count) {
+static int write_exam(FILE *file, const struct inspection *inspection, const struct exam *exam,
+                      struct error *error) {
+  html(file, "<h2>%s: %s</h2>\n", exam_title(inspection, exam).text, exam_words(exam).text);
+  topology_write(file, exam);
+  if (exam->sweep.link_count) {
     html(file, "<p class=\"note key\">Rows send and columns receive. Under each reading is its "
                "share of what was expected.<br><span class=\"level0\">95%% or more</span>"
                "<span class=\"level1\">85%% or more</span><span class=\"level2\">less</span>"
                "<span class=\"doubt\">? low, but not proven</span>"
                "<span class=\"low\">! too slow or broken</span></p>\n");
-    if (heat_maps_write(file, &trial->sweep, error) < 0)
+    if (heat_maps_write(file, &exam->sweep, error) < 0)
       return -1;
   }
   html(file, "<ul class=\"note\">");
-  for (size_t i = 0; i < json_array_size(trial->sweep.records); i++) {
-    const json_t *record = json_array_get(trial->sweep.records, i);
+  for (size_t i = 0; i < json_array_size(exam->sweep.records); i++) {
+    const json_t *record = json_array_get(exam->sweep.records, i);
     if (*field_text(record, "summary"))
       html(file, "<li>%s</li>\n", outcome_describe_record(record).text);
     else if (strcmp(field_text(record, "kind"), "notice") == 0)
       html(file, "<li>%s</li>\n", field_text(record, "message"));
   }
-  if (*trial->sweep.software)
-    html(file, "<li>Measured with %s.</li>", trial->sweep.software);
+  if (*exam->sweep.software)
+    html(file, "<li>Measured with %s.</li>", exam->sweep.software);
   html(file, "</ul>\n");
   return 0;
 }
@@ -165,19 +165,19 @@ struct evidence {
   struct error *error;
 };
 
-static void write_evidence(const struct trial *trial, const struct fault *fault, const char *place,
+static void write_evidence(const struct exam *exam, const struct fault *fault, const char *place,
                            void *context) {
   struct evidence *evidence = context;
   FILE *file = evidence->file;
   if (evidence->count++ >= MAX_EXPLAINED)
     return;
   size_t count;
-  const struct link **links = reasoning_links(&trial->sweep, fault->blame, &count, evidence->error);
+  const struct link **links = reasoning_links(&exam->sweep, fault->blame, &count, evidence->error);
   if (!links) {
     evidence->status = -1;
     return;
   }
-  json_t *reasons = reasoning_for(&trial->sweep, fault->blame);
+  json_t *reasons = reasoning_for(&exam->sweep, fault->blame);
   html(file, "<h3><b class=\"tag %s\">%s</b> %s%s</h3><p>%s</p><ul>", outcome_label(fault),
        outcome_label(fault), place, fault->blame, fault->message);
   write_sentences(file, reasons, NULL);
@@ -211,16 +211,16 @@ int page_write(FILE *file, const struct inspection *inspection, struct error *er
   html(file, "</style></head><body>\n");
   write_verdict(file, inspection);
   write_hardware(file, inspection);
-  for (size_t i = 0; i < inspection->trial_count; i++)
-    if (is_shown(inspection, &inspection->trials[i]) &&
-        write_trial(file, inspection, &inspection->trials[i], error) < 0)
+  for (size_t i = 0; i < inspection->exam_count; i++)
+    if (is_shown(inspection, &inspection->exams[i]) &&
+        write_exam(file, inspection, &inspection->exams[i], error) < 0)
       return -1;
   if (inspection->is_allocation) {
     html(file, "<h2>Nodes</h2><ul>\n");
     write_sentences(file, inspection->node_results, NULL);
     html(file, "</ul>\n");
   }
-  if (inspection->trial_count > MAX_TRIALS_IN_FULL)
+  if (inspection->exam_count > MAX_EXAMS_IN_FULL)
     html(file, "<p class=\"note\">Hosts on which nothing was found are not drawn.</p>\n");
   if (write_all_evidence(file, inspection, error) < 0)
     return -1;

@@ -33,13 +33,13 @@ struct remarks remarks_begin(const struct inspection *inspection) {
   return (struct remarks){inspection, json_object()};
 }
 
-void remarks_add(struct remarks *remarks, const struct trial *trial, const char *format, ...) {
-  bool is_of_a_node = trial_is_of_a_node(remarks->inspection, trial);
-  struct words title = trial_title(remarks->inspection, trial);
+void remarks_add(struct remarks *remarks, const struct exam *exam, const char *format, ...) {
+  bool is_of_a_node = exam_is_of_a_node(remarks->inspection, exam);
+  struct words title = exam_title(remarks->inspection, exam);
   /* A tab marks where the hosts go. */
   char remark[1024];
   int used = snprintf(remark, sizeof remark, "%s\t",
-                      is_of_a_node ? trial->probe->options->command : title.text);
+                      is_of_a_node ? exam->probe->options->command : title.text);
   va_list args;
   va_start(args, format);
   vsnprintf(remark + used, sizeof remark - used, format, args);
@@ -48,7 +48,7 @@ void remarks_add(struct remarks *remarks, const struct trial *trial, const char 
     json_object_set_new(remarks->hosts_by_remark, remark, json_array());
   if (is_of_a_node)
     json_array_append_new(json_object_get(remarks->hosts_by_remark, remark),
-                          json_string(trial->host));
+                          json_string(exam->host));
 }
 
 json_t *remarks_end(struct remarks *remarks) {

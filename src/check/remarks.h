@@ -1,4 +1,4 @@
-/* Sentences about trials. What holds for several nodes is said once, with their host list. */
+/* Sentences about exams. What holds for several nodes is said once, with their host list. */
 #ifndef REMARKS_H
 #define REMARKS_H
 
@@ -11,8 +11,8 @@ struct remarks {
 
 struct remarks remarks_begin(const struct inspection *inspection);
 
-/* The text follows the trial's title directly, so it starts with a blank or a colon. */
-void remarks_add(struct remarks *remarks, const struct trial *trial, const char *format, ...)
+/* The text follows the exam's title directly, so it starts with a blank or a colon. */
+void remarks_add(struct remarks *remarks, const struct exam *exam, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
 /* Frees them, and returns the array of sentences. */

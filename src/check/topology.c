@@ -173,8 +173,8 @@ static void begin_picture(FILE *file, int width, int height) {
        width, width, height);
 }
 
-static void write_wired(FILE *file, const struct trial *trial, const char **devices, size_t count) {
-  struct drawing drawing = {file, &trial->sweep, .wiring = wiring_find(trial, devices, count)};
+static void write_wired(FILE *file, const struct exam *exam, const char **devices, size_t count) {
+  struct drawing drawing = {file, &exam->sweep, .wiring = wiring_find(exam, devices, count)};
   struct wiring *wiring = &drawing.wiring;
   drawing.pitch = (int)fmax(MIN_PITCH, fmin(MAX_PITCH, PAGE_WIDTH / (double)count));
   qsort(wiring->hubs, wiring->hub_count, sizeof *wiring->hubs, compare_hubs);
@@ -191,7 +191,7 @@ static void write_wired(FILE *file, const struct trial *trial, const char **devi
   for (int i = wiring->cable_count - 1; i >= 0; i--)
     write_cable(&drawing, &wiring->cables[i]);
   for (int i = 0; i < wiring->device_count; i++)
-    write_device(file, &trial->sweep, devices[i],
+    write_device(file, &exam->sweep, devices[i],
                  (struct box){i * drawing.pitch + GAP, drawing.row_top, drawing.pitch - 2 * GAP,
                               BOX_HEIGHT});
 }
@@ -205,13 +205,13 @@ static void write_grid(FILE *file, const struct sweep *sweep, const char **devic
                               pitch - 2 * GAP, BOX_HEIGHT});
 }
 
-void topology_write(FILE *file, const struct trial *trial) {
+void topology_write(FILE *file, const struct exam *exam) {
   size_t count;
-  const char **devices = wiring_devices(trial, &count);
+  const char **devices = wiring_devices(exam, &count);
   if (count > WIRING_MAX_DEVICES)
-    write_grid(file, &trial->sweep, devices, (int)count);
+    write_grid(file, &exam->sweep, devices, (int)count);
   else if (count)
-    write_wired(file, trial, devices, count);
+    write_wired(file, exam, devices, count);
   if (count)
     html(file, "</svg></figure>\n");
   if (count && count <= WIRING_MAX_DEVICES)

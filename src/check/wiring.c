@@ -1,7 +1,6 @@
 #include "wiring.h"
 
 #include "base/fields.h"
-#include "store/history.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +9,8 @@ static int compare_names(const void *a, const void *b) {
   return strverscmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-const char **wiring_devices(const struct trial *trial, size_t *count) {
-  const struct sweep *sweep = &trial->sweep;
+const char **wiring_devices(const struct exam *exam, size_t *count) {
+  const struct sweep *sweep = &exam->sweep;
   const char **names =
       calloc(sweep->part_count + json_array_size(sweep->records) + 1, sizeof *names);
   *count = 0;
@@ -21,9 +20,9 @@ const char **wiring_devices(const struct trial *trial, size_t *count) {
   for (size_t i = 0; i < sweep->part_count; i++)
     if (sweep->parts[i].type == PART_DEVICE)
       names[found++] = sweep->parts[i].name;
-  for (size_t i = 0; trial->probe->device && i < json_array_size(sweep->records); i++) {
+  for (size_t i = 0; exam->probe->device && i < json_array_size(sweep->records); i++) {
     const json_t *record = json_array_get(sweep->records, i);
-    if (strcmp(field_text(record, "kind"), trial->probe->device) == 0)
+    if (strcmp(field_text(record, "kind"), exam->probe->device) == 0)
       names[found++] = field_text(record, "name");
   }
   qsort(names, found, sizeof *names, compare_names);
@@ -34,7 +33,8 @@ const char **wiring_devices(const struct trial *trial, size_t *count) {
 }
 
 static bool names_a_connection(const char *blame) {
-  return strstr(blame, "_to_") || strstr(blame, "_and_");
+  struct part_name ends[2];
+  return part_ends(blame, ends);
 }
 
 /* A fault of the link between the host and a device is shown on the device. */
@@ -43,8 +43,8 @@ static bool is_on(const char *blame, const char *name) {
     return true;
   if (strcmp(name, ENDPOINT_HOST) == 0 && names_a_connection(blame))
     return false;
-  return history_concerns(blame, name) &&
-         (!names_a_connection(blame) || history_concerns(blame, ENDPOINT_HOST));
+  return part_concerns(blame, name) &&
+         (!names_a_connection(blame) || part_concerns(blame, ENDPOINT_HOST));
 }
 
 const struct fault *wiring_fault_on(const struct sweep *sweep, const char *name) {
@@ -61,7 +61,7 @@ static int end_of(const struct wiring *wiring, const struct sweep *sweep, const 
   const struct passage *passages = link_passages(sweep, link);
   for (size_t i = 0; i < link->passage_count; i++) {
     const struct part *part = &sweep->parts[passages[i].part];
-    if (part->type != PART_DEVICE || !history_concerns(endpoint, part->name))
+    if (part->type != PART_DEVICE || !part_concerns(endpoint, part->name))
       continue;
     for (int device = 0; device < wiring->device_count; device++)
       if (strcmp(wiring->devices[device], part->name) == 0)
@@ -212,18 +212,18 @@ static void turn_hubs_into_cables(struct wiring *wiring, const struct sweep *swe
   wiring->hub_count = kept;
 }
 
-struct wiring wiring_find(const struct trial *trial, const char *const *devices, size_t count) {
-  const struct sweep *sweep = &trial->sweep;
+struct wiring wiring_find(const struct exam *exam, const char *const *devices, size_t count) {
+  const struct sweep *sweep = &exam->sweep;
   struct wiring wiring = {.device_count = (int)count};
   memcpy(wiring.devices, devices, count * sizeof *devices);
-  for (int i = 0; i < wiring.device_count && trial->probe->is_local; i++)
+  for (int i = 0; i < wiring.device_count && exam->probe->is_local; i++)
     join_towards_host(&wiring, ENDPOINT_HOST, bit_of(i));
   for (size_t i = 0; i < sweep->link_count; i++)
     if (link_touches(&sweep->links[i], ENDPOINT_HOST))
       add_host_link(&wiring, sweep, &sweep->links[i]);
   for (size_t i = 0; i < sweep->link_count; i++)
     add_peer_link(&wiring, sweep, &sweep->links[i]);
-  if (trial->probe->is_local)
+  if (exam->probe->is_local)
     turn_hubs_into_cables(&wiring, sweep);
   return wiring;
 }

@@ -1,4 +1,4 @@
-/* What joins a trial's devices, as its links have declared it. */
+/* What joins an exam's devices, as its links have declared it. */
 #ifndef WIRING_H
 #define WIRING_H
 
@@ -35,11 +35,11 @@ struct wiring {
   int cable_count;
 };
 
-/* The trial's devices in order of name, as an array for the caller to free. */
-const char **wiring_devices(const struct trial *trial, size_t *count);
+/* The exam's devices in order of name, as an array for the caller to free. */
+const char **wiring_devices(const struct exam *exam, size_t *count);
 
 /* `devices` holds at most WIRING_MAX_DEVICES. */
-struct wiring wiring_find(const struct trial *trial, const char *const *devices, size_t count);
+struct wiring wiring_find(const struct exam *exam, const char *const *devices, size_t count);
 
 /* The fault, or else the warning, on the part `name` or on a part inside it; or NULL. */
 const struct fault *wiring_fault_on(const struct sweep *sweep, const char *name);

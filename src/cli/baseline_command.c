@@ -58,6 +58,13 @@ static void print_link(const struct link *link) {
                history->accepted ? " (accepted)" : "");
 }
 
+static bool concerns_request(const struct request *request, const struct fault *fault) {
+  for (char **part = request->parts; *part; part++)
+    if (part_concerns(fault->blame, *part))
+      return true;
+  return !request->parts[0];
+}
+
 static void show(const struct request *request, const char *file, const struct sweep *sweep) {
   bool json = request->options->common.json;
   if (!json) {
@@ -73,8 +80,9 @@ static void show(const struct request *request, const char *file, const struct s
     else
       print_link(link);
   }
-  if (!json)
-    table_print_faults(sweep);
+  for (size_t i = 0; i < sweep->fault_count && !json; i++)
+    if (concerns_request(request, &sweep->faults[i]))
+      table_print_stored_fault(&sweep->faults[i], clock_wall_seconds());
 }
 
 /* Returns how many readings and checks changed. */

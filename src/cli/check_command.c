@@ -9,21 +9,20 @@
 #include <ctype.h>
 #include <unistd.h>
 
-static int print_trial(const struct inspection *inspection, const struct trial *trial,
-                       struct error *error) {
+static int print_exam(const struct inspection *inspection, const struct exam *exam,
+                      struct error *error) {
   /* The tables of every node would bury the verdict. The report has them. */
-  if (trial_is_of_a_node(inspection, trial))
+  if (exam_is_of_a_node(inspection, exam))
     return 0;
-  terminal_say(TONE_HEADING, "%s: %s", trial_title(inspection, trial).text,
-               trial_words(trial).text);
-  if (trial->result == TRIAL_FAILED || trial->result == TRIAL_DOES_NOT_APPLY)
+  terminal_say(TONE_HEADING, "%s: %s", exam_title(inspection, exam).text, exam_words(exam).text);
+  if (exam->result == EXAM_FAILED || exam->result == EXAM_DOES_NOT_APPLY)
     return 0;
-  return table_print_readings(&trial->sweep, error);
+  return table_print_readings(&exam->sweep, error);
 }
 
-static void print_finding(const struct trial *trial, const struct fault *fault, const char *place,
+static void print_finding(const struct exam *exam, const struct fault *fault, const char *place,
                           void *context) {
-  (void)trial;
+  (void)exam;
   (void)context;
   terminal_say_whole(table_tone_of_fault(fault), "%s %s%s", outcome_label(fault), place,
                      fault->message);
@@ -34,8 +33,8 @@ static int print_inspection(const struct inspection *inspection, const char *rep
   terminal_say(TONE_HEADING, "linkprobe check of %s at %s", inspection->subject,
                words_time(inspection->wall_seconds).text);
   putchar('\n');
-  for (size_t i = 0; i < inspection->trial_count; i++)
-    if (print_trial(inspection, &inspection->trials[i], error) < 0)
+  for (size_t i = 0; i < inspection->exam_count; i++)
+    if (print_exam(inspection, &inspection->exams[i], error) < 0)
       return -1;
   for (size_t i = 0; i < json_array_size(inspection->node_results); i++)
     terminal_say(TONE_HEADING, "%s",
@@ -93,8 +92,8 @@ static int show(const struct check_options *options, const struct inspection *in
 static int run(const struct sweep_options *common, char **operands, struct error *error) {
   (void)operands;
   const struct check_options *options = (const struct check_options *)common;
-  if (options->trial)
-    return trial_serve(options, error);
+  if (options->exam)
+    return exam_serve(options, error);
   struct account unused;
   if (account_find(common->user, &unused, error) < 0)
     return -1;
@@ -116,7 +115,7 @@ static const struct option_spec fixed_specs[] = {
     {"Set", "[PROBE.]KEY=VALUE", "an option of the probes; may be repeated", option_texts,
      FIELD(settings)},
     /* How it calls itself. Having no help text, these are not listed. */
-    {"Trial", "PROBE", NULL, option_text, FIELD(trial)},
+    {"Exam", "PROBE", NULL, option_text, FIELD(exam)},
     {"Turn", "N", NULL, option_integer, FIELD(common.turn), .max = 1000},
     {"HostsHaveGpus", NULL, NULL, option_boolean, FIELD(common.hosts_have_gpus)},
 };

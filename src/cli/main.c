@@ -45,7 +45,7 @@ static bool falls_back_to_nobody(const struct sweep_options *options) {
   return !options->user && account_find(NULL, &account, &unused) == 0 && account.is_nobody;
 }
 
-static int sweep_and_print(const struct probe *probe, const struct sweep_options *options,
+static int sweep_and_print(const struct probe *probe, struct sweep_options *options,
                            struct error *error) {
   /* Asked first: after the sweep this process is no longer root. */
   bool keeps_nothing = falls_back_to_nobody(options);

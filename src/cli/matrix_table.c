@@ -19,6 +19,7 @@ struct legend {
   bool has_mark[MARK_LOW + 1];
   bool has_gap;
   bool has_skip;
+  bool lacks_reference;
   bool ends_in_a_line; /* the last test took one line, and no blank line follows it yet */
 };
 
@@ -46,8 +47,9 @@ static struct words cell_of(const struct link *link, double unit, bool with_expe
     TEXT_COPY(cell.text, "skip");
   else
     TEXT_COPY(cell.text, link_state_names[link->reading.outcome]);
-  if (with_expected && link->reading.outcome == LINK_OK && link->history.expected)
-    TEXT_APPEND(cell.text, "/", "%s", words_number(link->history.expected / unit).text);
+  if (with_expected && link->reading.outcome == LINK_OK)
+    TEXT_APPEND(cell.text, "/", "%s",
+                link->history.expected ? words_number(link->history.expected / unit).text : "-");
   TEXT_APPEND(cell.text, "", "%s", mark_signs[matrix_mark(link)]);
   return cell;
 }
@@ -57,6 +59,7 @@ static enum tone note_marks(struct legend *legend, const struct link *link) {
   legend->has_gap |= !link;
   if (!link)
     return TONE_PLAIN;
+  legend->lacks_reference |= link->reading.outcome == LINK_OK && !link->history.expected;
   legend->has_skip |= link->reading.outcome == LINK_SKIPPED;
   legend->has_mark[matrix_mark(link)] = true;
   return table_tone_of_mark(matrix_mark(link));
@@ -230,6 +233,8 @@ int matrix_table_print_all(const struct sweep *sweep, struct error *error) {
     TEXT_APPEND(text, "; ", "skip not measured");
   if (legend.has_gap)
     TEXT_APPEND(text, "; ", "- no such reading");
+  if (legend.lacks_reference)
+    TEXT_APPEND(text, "; ", "/- no reference yet");
   if (*text)
     terminal_say(TONE_PLAIN, "Marks: %s.", text);
   return 0;

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/name_map.h"
 #include "model/record.h"
+#include "report/words.h"
 #include "verdict/judge.h"
 
 #include <string.h>
@@ -69,7 +70,7 @@ static int judge(struct replay *self, struct stream *stream, struct error *error
   self->sweeps++;
   for (size_t i = 0; i < sweep->link_count; i++)
     self->readings += sweep->links[i].reading.outcome < LINK_SKIPPED;
-  self->has_status |= sweep->check_count > 0;
+  self->has_status |= sweep->observation_count > 0;
   self->expectations_met |=
       expect_matches(&self->options->rules.expect, sweep->links, sweep->link_count);
   if (!sweep->wall_seconds && sweep->link_count)
@@ -196,7 +197,8 @@ static int run(const struct sweep_options *options, char **operands, struct erro
   if (status < 0)
     return error_prefix(error, "%s", path);
   if (!options->json)
-    printf("%zu sweeps, %zu readings, %zu faults.\n", self.sweeps, self.readings, self.faults);
+    printf("%s, %s, %s.\n", words_count(self.sweeps, "sweep").text,
+           words_count(self.readings, "reading").text, words_count(self.faults, "fault").text);
   if (self.faults)
     return EXIT_FAULT;
   return self.readings || self.has_status ? EXIT_HEALTHY : EXIT_COULD_NOT_TELL;

@@ -16,7 +16,7 @@
 static void print_reading(const struct known *known, const struct link *link) {
   const struct history *history = &link->history;
   bool is_low = verdict_is_bad(&history->verdict);
-  enum mark mark = outcome_link_is_unproven(link) ? MARK_DOUBT : MARK_NONE;
+  enum mark mark = proof_link_is_unproven(link) ? MARK_DOUBT : MARK_NONE;
   if (is_low)
     mark = MARK_LOW;
   struct quantity value = table_quantity(link, history->value);
@@ -121,7 +121,7 @@ static void print_facts(const struct known *known, const char *name,
   const struct sweep *sweep = &facts->block->sweep;
   table_print_device(known_part_device(facts->block, name));
   for (size_t i = 0; i < sweep->fault_count; i++)
-    if (history_concerns(sweep->faults[i].blame, name))
+    if (part_concerns(sweep->faults[i].blame, name))
       table_print_stored_fault(&sweep->faults[i], known->now_wall_seconds);
   if (json_array_size(facts->reasons)) {
     putchar('\n');

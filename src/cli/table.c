@@ -99,35 +99,46 @@ int table_print_readings(const struct sweep *sweep, struct error *error) {
   return matrix_table_print_all(sweep, error);
 }
 
-static void print_skips(const struct sweep *sweep) {
+/* Returns whether they leave gaps in a test that ran. */
+static bool print_skips(const struct sweep *sweep) {
   struct skips skips = skips_find(sweep);
-  for (const struct skip *skip = skips.items; skip < skips.items + skips.count; skip++)
+  bool has_gaps = false;
+  for (const struct skip *skip = skips.items; skip < skips.items + skips.count; skip++) {
     terminal_say_whole(TONE_DOUBT, "Skipped %s: %s", words_count(skip->count, "reading").text,
                        skip->reason);
-  if (!skips.count && skips_whole_sweep(sweep))
-    terminal_say_whole(TONE_DOUBT, "Skipped: %s", skips_whole_sweep(sweep));
+    has_gaps |= skip->is_partial;
+  }
+  if (!skips.count && sweep_skip_reason(sweep))
+    terminal_say_whole(TONE_DOUBT, "Skipped: %s", sweep_skip_reason(sweep));
+  if (*sweep->cut_short)
+    terminal_say_whole(TONE_DOUBT, "Cut short: %s", sweep->cut_short);
+  return has_gaps;
 }
 
 static void print_counts(const struct sweep *sweep) {
   size_t measured = 0, inconclusive = 0, unconfirmed = 0;
+  const char *cause = "";
   for (size_t i = 0; i < sweep->link_count; i++) {
     const struct link *link = &sweep->links[i];
     measured += link_was_measured(link);
-    if (!link->tried || link->reading.outcome == LINK_SKIPPED || !outcome_link_is_unproven(link))
+    if (!link->tried || link->reading.outcome == LINK_SKIPPED || !proof_link_is_unproven(link))
       continue;
     inconclusive += link->history.inconclusive;
     unconfirmed += !link->history.inconclusive;
+    if (link->history.inconclusive && !*cause)
+      cause = link->reading.reason;
   }
   if (inconclusive)
-    terminal_say(TONE_DOUBT, "Low (?) in %s, which proves nothing: other traffic may be the cause.",
-                 words_count(inconclusive, "reading").text);
+    terminal_say(TONE_DOUBT, "Low (?) in %s, which proves nothing: %s.",
+                 words_count(inconclusive, "reading").text,
+                 *cause ? cause : "other traffic may be the cause");
   if (unconfirmed)
     terminal_say(TONE_DOUBT, "Low (?) in %s, but not yet for --hits sweeps in a row.",
                  words_count(unconfirmed, "reading").text);
-  const struct check *check = outcome_unconfirmed_check(sweep);
-  if (check)
-    terminal_say(TONE_DOUBT, "Seen, but not yet for --hits sweeps in a row: %s: %s.", check->part,
-                 check->message);
+  const struct observation *seen = proof_unconfirmed(sweep);
+  if (seen)
+    terminal_say(TONE_DOUBT, "Seen, but not yet for --hits sweeps in a row: %s: %s.", seen->part,
+                 seen->message);
   if (measured)
     printf("%s in %.2f s.\n", words_count(measured, "reading").text, sweep->duration_seconds);
 }
@@ -138,12 +149,12 @@ int table_print_sweep(const struct sweep *sweep, enum exit_status status, struct
                words_time(sweep->wall_seconds).text);
   if (table_print_readings(sweep, error) < 0)
     return -1;
-  print_skips(sweep);
+  bool has_gaps = print_skips(sweep);
   print_counts(sweep);
   print_faults(sweep, false);
   print_faults(sweep, true);
 
-  struct outcome outcome = {.is_in_doubt = status == EXIT_COULD_NOT_TELL};
+  struct outcome outcome = {.is_in_doubt = status == EXIT_COULD_NOT_TELL, .has_gaps = has_gaps};
   outcome_count_faults(&outcome, sweep);
   const json_t *exclude = sweep_record_of_kind(sweep, "exclude");
   if (exclude)

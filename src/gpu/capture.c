@@ -1,7 +1,5 @@
 #include "capture.h"
 
-#include "notes.h"
-
 #include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
@@ -125,6 +123,13 @@ static json_t *pair_object(const struct gpu_machine *machine, int a, int b) {
   return object;
 }
 
+/* The object under this key, which is added if need be. */
+static json_t *section(json_t *object, const char *key) {
+  if (!json_object_get(object, key))
+    json_object_set_new(object, key, json_object());
+  return json_object_get(object, key);
+}
+
 static json_t *link_object(json_t *links, const struct link *link) {
   char name[2 * ENDPOINT_SIZE];
   const char *ends[] = {link->src, link->dst};
@@ -132,7 +137,7 @@ static json_t *link_object(json_t *links, const struct link *link) {
     if (strcmp(ends[i], ENDPOINT_HOST) != 0)
       ends[i] += strlen("gpu");
   snprintf(name, sizeof name, "%s>%s", ends[0], ends[1]);
-  return gpu_notes_section(links, name);
+  return section(links, name);
 }
 
 static void put_reading(json_t *links, const struct gpu_test *test, const struct link *link) {
@@ -167,16 +172,16 @@ static json_t *machine_object(const struct gpu_machine *machine, const struct gp
                           gpu->status.is_vgpu ? json_string("vgpu") : json_true());
     put_flag(object, "confidential", *gpu->host_obstacle);
     snprintf(name, sizeof name, "%d", a);
-    json_object_set_new(gpu_notes_section(object, "gpus"), name, gpu_object(machine, gpu));
+    json_object_set_new(section(object, "gpus"), name, gpu_object(machine, gpu));
     for (int b = a + 1; b < machine->count; b++) {
       snprintf(name, sizeof name, "%d-%d", a, b);
-      json_object_set_new(gpu_notes_section(object, "pairs"), name, pair_object(machine, a, b));
+      json_object_set_new(section(object, "pairs"), name, pair_object(machine, a, b));
     }
   }
   for (const struct gpu_task *task = plan->tasks; task < plan->tasks + plan->count; task++)
     for (int i = 0; i < 2; i++)
       if (task->links[i] >= 0)
-        put_reading(gpu_notes_section(object, "links"), task->test, &sweep->links[task->links[i]]);
+        put_reading(section(object, "links"), task->test, &sweep->links[task->links[i]]);
   return object;
 }
 

@@ -1,5 +1,6 @@
 #include "catalogue.h"
 
+#include "base/array.h"
 #include "base/parse.h"
 #include "base/text.h"
 
@@ -109,7 +110,7 @@ static int add_model(struct gpu_catalogue *catalogue, char *heading, bool is_fro
   TEXT_COPY(model.title, title);
   TEXT_COPY(model.names, title);
   text_make_printable(model.title);
-  struct gpu_model *models = reallocarray(catalogue->models, catalogue->count + 1, sizeof model);
+  struct gpu_model *models = array_with_room(catalogue->models, catalogue->count, sizeof model);
   if (!models)
     return error_no_memory(error);
   catalogue->models = models;

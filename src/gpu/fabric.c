@@ -1,13 +1,9 @@
 #include "fabric.h"
 
-#include "base/fields.h"
 #include "base/parse.h"
 #include "base/text.h"
-#include "checks.h"
-#include "sysfs/file.h"
-
-#include <math.h>
-#include <stdlib.h>
+#include "observe.h"
+#include "os/boot.h"
 
 /* nvml.h's NVML_GPU_FABRIC_HEALTH_MASK_*: where each condition is, and its values. */
 enum {
@@ -66,11 +62,6 @@ struct gpu_fabric_health gpu_fabric_health(const struct gpu_fabric *fabric) {
   return health;
 }
 
-static double uptime_seconds(void) {
-  struct sysfs_value uptime = sysfs_read("/proc", "uptime");
-  return *uptime.text ? strtod(uptime.text, NULL) : INFINITY;
-}
-
 /* How the GPUs look until the fabric manager has done its work. */
 static bool looks_unstarted(const struct gpu_machine *machine) {
   int switched = 0, links = 0, registered = 0;
@@ -86,7 +77,7 @@ static bool looks_unstarted(const struct gpu_machine *machine) {
 
 void gpu_fabric_find_obstacles(struct gpu_machine *machine, const struct gpu_options *options) {
   machine->awaits_fabric =
-      looks_unstarted(machine) && uptime_seconds() < options->fabric_startup_seconds;
+      looks_unstarted(machine) && boot_age_seconds() < options->fabric_startup_seconds;
   for (struct gpu *gpu = machine->gpus; gpu < machine->gpus + machine->count; gpu++) {
     if (*gpu->obstacle)
       continue;
@@ -97,63 +88,56 @@ void gpu_fabric_find_obstacles(struct gpu_machine *machine, const struct gpu_opt
   }
 }
 
-/* A condition of every GPU is the fabric's. `words` are empty for a GPU that does not have it. */
-static void check_condition(struct gpu_checks *checks, const char *name,
-                            const char *const words[GPU_MAX], bool is_warning) {
-  const struct gpu_machine *machine = checks->machine;
-  int reporting = 0, affected = 0;
-  const char *common = "";
-  for (int i = 0; i < machine->count; i++) {
-    reporting += is_registered(&machine->gpus[i]);
-    if (*words[i]) {
-      affected++;
-      common = words[i];
-    }
-  }
-  if (!reporting)
-    return;
-  bool is_the_fabrics = affected > 1 && affected == reporting;
-  gpu_check_part(checks, NVLINK_FABRIC, name, gpu_check_state(true, is_the_fabrics),
-                 "the NVLink fabric reports %s", common)
-      ->is_warning = is_warning;
-  for (int i = 0; i < machine->count; i++) {
-    const struct gpu *gpu = &machine->gpus[i];
-    enum link_state seen = gpu_check_state(is_registered(gpu), *words[i] && !is_the_fabrics);
-    gpu_check_gpu(checks, gpu, name, seen, "the NVLink fabric reports %s", words[i])->is_warning =
-        is_warning;
+static const struct gauge health_gauge = {"fabric", OBSERVED_STATE, .medium = "nvlink"};
+static const struct gauge recovery_gauge = {"fabric_recovery", OBSERVED_STATE, .medium = "nvlink",
+                                            .only_warns = true};
+static const struct gauge manager_gauge = {"fabric_manager", OBSERVED_STATE, .medium = "nvlink"};
+
+static void observe_condition(const struct gpu_observer *self, const struct gauge *gauge) {
+  const struct gpu_machine *machine = self->machine;
+  size_t fabric = self->sweep->observation_count;
+  for (const struct gpu *gpu = machine->gpus; gpu < machine->gpus + machine->count; gpu++) {
+    if (!is_registered(gpu))
+      continue;
+    if (self->sweep->observation_count == fabric)
+      sweep_observe(self->sweep, gauge, NVLINK_FABRIC, NULL)->gathers = GATHERS_ALL;
+    struct gpu_fabric_health health = gpu_fabric_health(&gpu->status.fabric);
+    const char *words = gauge == &health_gauge ? health.faults : health.recoveries;
+    struct observation *condition = gpu_observe_gpu(self->sweep, gauge, gpu);
+    sweep_observe_within(self->sweep, fabric);
+    observation_set_state(condition, true, *words);
+    if (*words)
+      observation_say(condition, "the NVLink fabric reports %s", words);
   }
 }
 
-static void check_health(struct gpu_checks *checks) {
-  struct gpu_fabric_health health[GPU_MAX] = {0};
-  const char *faults[GPU_MAX], *recoveries[GPU_MAX];
-  for (int i = 0; i < GPU_MAX; i++) {
-    if (i < checks->machine->count && is_registered(&checks->machine->gpus[i]))
-      health[i] = gpu_fabric_health(&checks->machine->gpus[i].status.fabric);
-    faults[i] = health[i].faults;
-    recoveries[i] = health[i].recoveries;
-  }
-  check_condition(checks, "fabric", faults, false);
-  check_condition(checks, "fabric_recovery", recoveries, true);
-}
+struct manager {
+  bool is_needless;
+};
+static const struct message_field manager_fields[] = {
+    {"is_needless", &flag_field, MEMBER_OF(struct manager, is_needless)}, {0}};
+static const struct fact_type manager_type = {"fabric_manager", sizeof(struct manager),
+                                              manager_fields};
 
 /* Some guests' GPUs never register and yet run CUDA, which only a sweep or a job can show. */
-static bool works_unregistered(struct gpu_checks *checks, int pending) {
-  const struct gpu_machine *machine = checks->machine;
-  json_t *notes = checks->sweep->notes;
+static bool works_unregistered(const struct gpu_observer *self, int pending) {
+  const struct gpu_machine *machine = self->machine;
+  struct facts *facts = &self->run->sweep->facts;
   if (machine->cuda == CUDA_NOT_READY || !pending || !machine->gpus->status.is_guest)
-    json_object_del(notes, "fabric_manager");
+    facts_forget(facts, &manager_type, NULL);
   else if (machine->cuda == CUDA_STARTED)
-    json_object_set_new(notes, "fabric_manager", json_true());
+    facts_put(facts, &manager_type, NVLINK_FABRIC, &(struct manager){.is_needless = true});
   for (const struct gpu *gpu = machine->gpus; gpu < machine->gpus + machine->count; gpu++)
     if (is_pending(gpu) && gpu->status.is_guest && gpu->has_job)
       return true;
-  return field_flag(notes, "fabric_manager");
+  struct manager manager;
+  facts_get(facts, &manager_type, NVLINK_FABRIC, &manager);
+  return manager.is_needless;
 }
 
 /* GPUs before Hopper report no registration: there only CUDA's error 802 tells. */
-static void check_manager(struct gpu_checks *checks) {
-  const struct gpu_machine *machine = checks->machine;
+static void observe_manager(const struct gpu_observer *self) {
+  const struct gpu_machine *machine = self->machine;
   int pending = 0, registered = 0;
   bool has_connectors = false, runs_jobs = false;
   for (const struct gpu *gpu = machine->gpus; gpu < machine->gpus + machine->count; gpu++) {
@@ -165,7 +149,7 @@ static void check_manager(struct gpu_checks *checks) {
   if (!pending && !registered && !has_connectors)
     return;
   bool refuses = machine->cuda == CUDA_NOT_READY && (pending || !registered);
-  bool lingers = !works_unregistered(checks, pending) && pending;
+  bool lingers = !works_unregistered(self, pending) && pending;
   bool is_known = pending || registered || runs_jobs || machine->cuda != CUDA_UNTRIED;
   char symptoms[128] = "";
   if (pending)
@@ -173,16 +157,19 @@ static void check_manager(struct gpu_checks *checks) {
                 machine->count);
   if (refuses)
     TEXT_APPEND(symptoms, ", and ", "CUDA does not start (error 802)");
-  struct check *check =
-      gpu_check_part(checks, NVLINK_FABRIC, "fabric_manager",
-                     gpu_check_state(is_known && !machine->awaits_fabric, refuses || lingers),
-                     "the fabric manager has not set up the NVLink fabric: %s; see the log of "
-                     "nvidia-fabricmanager",
-                     symptoms);
-  TEXT_COPY(check->signature, "not set up");
+  struct observation *manager = sweep_observe(self->sweep, &manager_gauge, NVLINK_FABRIC, NULL);
+  observation_set_state(manager, is_known && !machine->awaits_fabric, refuses || lingers);
+  if (!observation_is_wrong(manager))
+    return;
+  observation_say(manager,
+                  "the fabric manager has not set up the NVLink fabric: %s; see the log of "
+                  "nvidia-fabricmanager",
+                  symptoms);
+  TEXT_COPY(manager->signature, "not set up");
 }
 
-void gpu_check_fabric(struct gpu_checks *checks) {
-  check_manager(checks);
-  check_health(checks);
+void gpu_observe_fabric(const struct gpu_observer *self) {
+  observe_manager(self);
+  observe_condition(self, &health_gauge);
+  observe_condition(self, &recovery_gauge);
 }

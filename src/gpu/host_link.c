@@ -1,10 +1,8 @@
 #include "host_link.h"
 
-#include "base/fields.h"
 #include "base/parse.h"
 #include "base/text.h"
-#include "checks.h"
-#include "notes.h"
+#include "observe.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -75,10 +73,6 @@ struct gpu_rates gpu_host_link_rates(const struct gpu *gpu, bool to_gpu) {
   return gpu_host_link_is_c2c(gpu) ? c2c_rates(gpu, catalogued) : pcie_rates(gpu, catalogued);
 }
 
-static struct gpu_pcie best_of(struct gpu_pcie a, struct gpu_pcie b) {
-  return (struct gpu_pcie){MAX(a.generation, b.generation), MAX(a.width, b.width)};
-}
-
 /* An idle link narrows and slows to save power, so its state counts only if it is the best. */
 static void note_load(struct gpu *gpu) {
   const struct gpu_status *status = &gpu->status;
@@ -100,76 +94,96 @@ static void note_load(struct gpu *gpu) {
     loaded->generation++;
 }
 
-static struct gpu_pcie remember(const struct gpu *gpu, json_t *seen) {
-  const json_t *before = json_object_get(seen, gpu->status.uuid);
-  struct gpu_pcie best = {field_int(before, "generation"), field_int(before, "width")};
-  best = best_of(best, gpu->loaded_pcie);
-  json_object_set_new(seen, gpu->status.uuid,
-                      json_pack("{si si}", "generation", best.generation, "width", best.width));
-  return best;
+static void describe_width(struct observation *width) {
+  observation_say(width, "PCIe link is x%.0f of x%.0f", width->level.value, width->expected.value);
 }
 
-void gpu_host_link_survey(struct gpu_machine *machine, json_t *notes) {
-  struct gpu_pcie shown[GPU_MAX] = {0};
+static void describe_c2c(struct observation *links) {
+  observation_say(links, "%.0f of %.0f C2C links to the host are up", links->level.value,
+                  links->expected.value);
+}
+
+static const struct gauge width_gauge = {"pcie_width", OBSERVED_LEVEL, .medium = "host_link",
+                                         .describe = describe_width};
+static const struct gauge generation_gauge = {"pcie_generation", OBSERVED_LEVEL,
+                                              .medium = "host_link", .is_routine = true};
+static const struct gauge c2c_gauge = {"c2c_links", OBSERVED_LEVEL, .medium = "c2c",
+                                       .describe = describe_c2c};
+
+static uint64_t model_class(const struct gpu *gpu) {
+  return gpu_is_available(gpu) ? observation_class(0, gpu->status.model) : 0;
+}
+
+static struct observation *observe_pcie(struct sweep *sweep, const struct gauge *gauge,
+                                        const struct gpu *gpu, int loaded, int built) {
+  struct observation *pcie = gpu_observe_gpu(sweep, gauge, gpu);
+  if (loaded && built && !gpu->is_lost)
+    pcie->level.value = loaded;
+  pcie->ceiling = built;
+  if (gpu->status.is_guest)
+    pcie->class = model_class(gpu);
+  else
+    pcie->design.value = built;
+  return pcie;
+}
+
+/* Its width, and then its generation. */
+static void observe_lanes(struct sweep *sweep, const struct gpu *gpu) {
+  struct gpu_pcie loaded = gpu->loaded_pcie, built = gpu->status.built_pcie;
+  /* Beside C2C, PCIe carries no copies, so any width will do. */
+  observe_pcie(sweep, &width_gauge, gpu, loaded.width, built.width)->is_unjudged =
+      gpu_host_link_is_c2c(gpu);
+  /* A GPU at rest may stay at a lower speed, so that alone convicts nothing. */
+  observe_pcie(sweep, &generation_gauge, gpu, loaded.generation, built.generation)->is_unjudged =
+      true;
+}
+
+static int expected_or_built(const struct observation *pcie) {
+  return (int)(pcie->expected.value ? fmin(pcie->expected.value, pcie->ceiling) : pcie->ceiling);
+}
+
+int gpu_host_link_survey(struct gpu_machine *machine, struct recall *recall, struct error *error) {
+  struct sweep sketch = {0};
   for (int i = 0; i < machine->count; i++) {
-    struct gpu *gpu = &machine->gpus[i];
-    note_load(gpu);
-    if (gpu->status.is_guest)
-      shown[i] = remember(gpu, gpu_notes_section(notes, "pcie_width"));
+    note_load(&machine->gpus[i]);
+    observe_lanes(&sketch, &machine->gpus[i]);
   }
-  for (int i = 0; i < machine->count; i++) {
+  int status = recall_for_sketch(recall, &sketch, error);
+  for (size_t i = 0; status == 0 && i < (size_t)machine->count; i++) {
     struct gpu *gpu = &machine->gpus[i];
-    struct gpu_pcie best = shown[i];
-    for (int peer = 0; peer < machine->count; peer++)
-      if (gpu_is_like(gpu, &machine->gpus[peer]))
-        best = best_of(best, shown[peer]);
-    gpu->design_pcie = gpu->status.built_pcie;
-    if (best.width)
-      gpu->design_pcie.width = MIN(best.width, gpu->design_pcie.width);
-    if (best.generation)
-      gpu->design_pcie.generation = MIN(best.generation, gpu->design_pcie.generation);
-    /* Beside C2C, PCIe carries no copies, so any width will do. */
+    gpu->design_pcie.width = expected_or_built(&sketch.observations[2 * i]);
+    gpu->design_pcie.generation = expected_or_built(&sketch.observations[2 * i + 1]);
     if (gpu_host_link_is_c2c(gpu))
       gpu->design_pcie.width = gpu->loaded_pcie.width = gpu->status.pcie.width;
   }
+  sweep_clear(&sketch);
+  return status;
 }
 
-static void check_width(struct gpu_checks *checks, const struct gpu *gpu) {
-  int width = gpu->loaded_pcie.width, design = gpu->design_pcie.width;
-  enum link_state seen = gpu_check_state(width && design && !gpu->is_lost, width < design);
-  struct check *check =
-      gpu_check_gpu(checks, gpu, "pcie_width", seen, "PCIe link is x%d of x%d", width, design);
-  TEXT_COPY(check->medium, "host_link");
-  /* A GPU at rest may stay at a lower speed, so that alone convicts nothing. */
+static void quote_generation(struct sweep *sweep, const struct gpu *gpu) {
   int generation = gpu->loaded_pcie.generation;
-  if (gpu->best_host_bytes_per_second && generation && generation < gpu->design_pcie.generation) {
-    char evidence[64];
-    snprintf(evidence, sizeof evidence, "PCIe link runs at generation %d of %d", generation,
-             gpu->design_pcie.generation);
-    sweep_add_evidence(checks->sweep, gpu->name, evidence);
-  }
+  if (!gpu->best_host_bytes_per_second || !generation || generation >= gpu->design_pcie.generation)
+    return;
+  char evidence[64];
+  snprintf(evidence, sizeof evidence, "PCIe link runs at generation %d of %d", generation,
+           gpu->design_pcie.generation);
+  sweep_add_evidence(sweep, gpu->name, evidence);
 }
 
-static void check_c2c(struct gpu_checks *checks, const struct gpu *gpu) {
-  const struct gpu_machine *machine = checks->machine;
-  json_t *seen = gpu_notes_section(checks->sweep->notes, "c2c_links");
-  int up = gpu->status.c2c_links, most = MAX(up, field_int(seen, gpu->status.uuid));
-  json_object_set_new(seen, gpu->status.uuid, json_integer(most));
-  int design = MAX(most, MIN(gpu->model->c2c_links, gpu->status.c2c_connectors));
-  for (const struct gpu *peer = machine->gpus; peer < machine->gpus + machine->count; peer++)
-    if (gpu_is_like(gpu, peer))
-      design = MAX(design, peer->status.c2c_links);
-  struct check *check =
-      gpu_check_gpu(checks, gpu, "c2c_links", gpu_check_state(!gpu->is_lost, up < design),
-                    "%d of %d C2C links to the host are up", up, design);
-  TEXT_COPY(check->medium, "c2c");
+static void observe_c2c(struct sweep *sweep, const struct gpu *gpu) {
+  struct observation *links = gpu_observe_gpu(sweep, &c2c_gauge, gpu);
+  if (!gpu->is_lost)
+    links->level.value = gpu->status.c2c_links;
+  links->design.value = MIN(gpu->model->c2c_links, gpu->status.c2c_connectors);
+  links->class = model_class(gpu);
 }
 
-void gpu_check_host_links(struct gpu_checks *checks) {
-  for (int i = 0; i < checks->machine->count; i++) {
-    const struct gpu *gpu = &checks->machine->gpus[i];
-    check_width(checks, gpu);
+void gpu_observe_host_links(const struct gpu_observer *self) {
+  const struct gpu_machine *machine = self->machine;
+  for (const struct gpu *gpu = machine->gpus; gpu < machine->gpus + machine->count; gpu++) {
+    observe_lanes(self->sweep, gpu);
+    quote_generation(self->sweep, gpu);
     if (gpu->status.c2c_connectors)
-      check_c2c(checks, gpu);
+      observe_c2c(self->sweep, gpu);
   }
 }

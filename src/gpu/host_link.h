@@ -4,10 +4,10 @@
 
 #include "machine.h"
 
-/* Sets each GPU's `design_pcie`, and updates what `notes` remember. In a guest, NVML's maximum may
- * be more than the slot has, so there it is the best that the GPU or its like have shown under
- * load. Call it again after measuring, which loads the links. */
-void gpu_host_link_survey(struct gpu_machine *machine, json_t *notes);
+/* Sets each GPU's `design_pcie`. In a guest, NVML's maximum may be more than the slot has, so there
+ * it is what the judge expects: the best that the GPU or its like have shown under load. Call it
+ * again after measuring, which loads the links. */
+int gpu_host_link_survey(struct gpu_machine *machine, struct recall *recall, struct error *error);
 
 bool gpu_host_link_is_c2c(const struct gpu *gpu);
 /* "c2c" or "host_link". */

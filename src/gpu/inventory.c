@@ -1,10 +1,10 @@
 #include "inventory.h"
 
-#include "base/fields.h"
 #include "base/text.h"
-#include "checks.h"
 #include "fabric.h"
 #include "host_link.h"
+#include "known.h"
+#include "observe.h"
 #include "sysfs/file.h"
 
 #include <glob.h>
@@ -22,68 +22,33 @@ bool gpu_inventory_has_hardware(void) {
   return found;
 }
 
-static const json_t *known_gpus(const json_t *notes) {
-  return json_object_get(notes, "count");
-}
-
-void gpu_inventory_list_known(const json_t *notes, struct gpu_hello_request *hello) {
-  const json_t *known = known_gpus(notes);
-  hello->known_count = 0;
-  for (size_t i = 0; i < json_array_size(known) && i < GPU_MAX; i++) {
-    TEXT_COPY(hello->known_uuids[i], field_text(json_array_get(known, i), "uuid"));
-    hello->known_count++;
-  }
-}
-
-static bool has_uuid(const struct gpu_machine *machine, const char *uuid) {
-  for (int i = 0; i < machine->count; i++)
-    if (strcmp(machine->gpus[i].status.uuid, uuid) == 0)
-      return true;
-  return false;
-}
-
-void gpu_inventory_recall(struct gpu_machine *machine, const json_t *notes) {
-  for (int i = 0; i < machine->count; i++) {
-    struct gpu *gpu = &machine->gpus[i];
-    const json_t *known = json_array_get(known_gpus(notes), i);
-    if (gpu->is_described || has_uuid(machine, field_text(known, "uuid")))
-      continue;
-    TEXT_COPY(gpu->status.uuid, field_text(known, "uuid"));
-    TEXT_COPY(gpu->status.bus_id, field_text(known, "bus_id"));
-  }
-}
+static const struct gauge present_gauge = {"present", .kind = OBSERVED_STATE};
 
 /* After a reboot the driver does not list a dead GPU at all, and the others move up. */
-static void check_count(struct gpu_checks *checks) {
-  const struct gpu_machine *machine = checks->machine;
-  const json_t *known = known_gpus(checks->sweep->notes);
-  char message[200] = "";
-  if ((size_t)machine->count < json_array_size(known)) {
-    TEXT_APPEND(message, "", "the driver lists %d of %zu GPUs", machine->count,
-                json_array_size(known));
-    for (size_t i = 0; i < json_array_size(known); i++)
-      if (!has_uuid(machine, field_text(json_array_get(known, i), "uuid")))
-        TEXT_APPEND(message, "; ", "the one at %s is gone",
-                    field_text(json_array_get(known, i), "bus_id"));
-  } else {
-    json_t *present = json_array();
-    for (const struct gpu *gpu = machine->gpus; gpu < machine->gpus + machine->count; gpu++)
-      json_array_append_new(
-          present, json_pack("{ss ss}", "uuid", gpu->status.uuid, "bus_id", gpu->status.bus_id));
-    json_object_set_new(checks->sweep->notes, "count", present);
-  }
-  enum link_state seen = *message ? LINK_DOWN : LINK_OK;
-  gpu_check_part(checks, "missing_gpu", "count", machine->is_partial ? LINK_UNKNOWN : seen, "%s",
-                 message);
+static void observe_count(const struct gpu_machine *machine, struct sweep *sweep) {
+  struct observation *count =
+      sweep_observe(sweep, &gpu_count_gauge, "missing_gpu", GPU_COUNT_HARDWARE);
+  if (!machine->is_partial)
+    count->level.value = machine->count;
+  if (machine->count >= machine->expected_count)
+    return;
+  observation_say(count, "the driver lists %d of %d GPUs", machine->count, machine->expected_count);
+  for (int i = 0; i < machine->expected_count; i++)
+    if (!gpu_by_uuid(machine, machine->known[i].uuid))
+      observation_say(count, "; the one at %s is gone", machine->known[i].bus_id);
 }
 
-void gpu_check_presence(struct gpu_checks *checks) {
-  for (int i = 0; i < checks->machine->count; i++) {
-    const struct gpu *gpu = &checks->machine->gpus[i];
-    enum link_state seen = gpu->is_lost ? LINK_DOWN : gpu_check_state(gpu->is_described, false);
-    gpu_check_gpu(checks, gpu, "present", seen, "the GPU %s", gpu->obstacle);
+void gpu_observe_presence(const struct gpu_observer *self) {
+  const struct gpu_machine *machine = self->machine;
+  for (const struct gpu *gpu = machine->gpus; gpu < machine->gpus + machine->count; gpu++) {
+    struct observation *present = gpu_observe_gpu(self->sweep, &present_gauge, gpu);
+    observation_set_state(present, gpu->is_described, false);
+    if (!gpu->is_lost)
+      continue;
+    present->seen = LINK_DOWN;
+    observation_say(present, "the GPU %s", gpu->obstacle);
   }
-  check_count(checks);
+  observe_count(machine, self->sweep);
 }
 
 static void add_count(struct sweep *sweep, const struct gpu *gpu, const char *type, int current,
@@ -206,5 +171,5 @@ void gpu_inventory_report(const struct gpu_machine *machine, struct sweep *sweep
       add_metrics(sweep, gpu);
     restarts_driver |= gpu->status.restarts_driver && !gpu->has_job;
   }
-  json_object_set_new(sweep->notes, "health_is_costly", json_boolean(restarts_driver));
+  sweep->health_is_costly = restarts_driver;
 }

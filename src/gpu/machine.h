@@ -38,13 +38,25 @@ struct gpu {
   int direct[GPU_MAX], design_direct[GPU_MAX]; /* links straight to each other GPU */
   int orphaned_nvlinks;                        /* that led to a GPU now gone or in MIG mode */
   bool is_switched;
+  bool has_met_switch;     /* its own links have shown that */
+  bool may_be_given_fewer; /* than its model has, by a hypervisor */
 
   size_t arena_bytes, host_bytes; /* what the plan needs of it; 0 if it takes no part */
+};
+
+/* See known.h. */
+struct known_gpu {
+  char uuid[sizeof((struct gpu_status){0}).uuid];
+  char bus_id[sizeof((struct gpu_status){0}).bus_id];
+  bool is_switched;
 };
 
 struct gpu_machine {
   struct gpu gpus[GPU_MAX];
   int count;
+  struct known_gpu known[GPU_MAX];
+  int known_count;
+  int expected_count; /* of those, how many should be here */
   struct gpu_catalogue catalogue;
   struct gpu_hello_reply driver;
   uint64_t named_gpus; /* by From or To; all, if neither is given */

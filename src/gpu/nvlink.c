@@ -1,7 +1,6 @@
 #include "nvlink.h"
 
-#include "base/fields.h"
-#include "notes.h"
+#include "known.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -35,47 +34,28 @@ static void count_links(const struct gpu_machine *machine, struct gpu *gpu) {
   gpu->is_switched |= has_hidden_end && !sum(gpu->direct) && gpu->model->wiring != WIRING_MESH;
 }
 
-static bool has_available(const struct gpu_machine *machine, const char *uuid) {
-  for (int i = 0; i < machine->count; i++)
-    if (gpu_is_available(&machine->gpus[i]) && strcmp(machine->gpus[i].status.uuid, uuid) == 0)
-      return true;
-  return false;
+static int recall_direct(struct recall *recall, const char *a, const char *b) {
+  struct hardware_id pair = observation_pair_hardware(a, b);
+  return *pair.text ? (int)recall_best(recall, &gpu_nvlinks_gauge, pair.text) : 0;
 }
 
-/* Once all links are up again, as with a new GPU in the old one's place, those are forgotten. */
-static void count_orphans(const struct gpu_machine *machine, struct gpu *gpu, json_t *direct) {
-  const char *uuid;
-  json_t *links;
-  void *next;
-  json_object_foreach_safe (direct, next, uuid, links) {
-    if (has_available(machine, uuid))
-      continue;
-    if (gpu->status.nvlinks < gpu->design_nvlinks)
-      gpu->orphaned_nvlinks += field_int(direct, uuid);
-    else
-      json_object_del(direct, uuid);
-  }
-}
-
-/* A GPU should have at least what it has been seen to have. */
-static void remember(const struct gpu_machine *machine, struct gpu *gpu, json_t *seen) {
-  const json_t *before = json_object_get(seen, gpu->status.uuid);
-  json_t *direct = json_object();
-  gpu->design_nvlinks = MAX(gpu->status.nvlinks, field_int(before, "count"));
-  gpu->is_switched |= field_flag(before, "switched");
-  json_object_update(direct, json_object_get(before, "direct"));
-  count_orphans(machine, gpu, direct);
+/* What a GPU has been seen to have is part of its design. */
+static void recall_links(const struct gpu_machine *machine, struct gpu *gpu,
+                         struct recall *recall) {
+  int best = (int)recall_best(recall, &gpu_nvlinks_gauge, gpu->status.uuid);
+  gpu->design_nvlinks = MAX(gpu->status.nvlinks, best);
   for (int peer = 0; peer < machine->count; peer++) {
-    const char *uuid = machine->gpus[peer].status.uuid;
-    gpu->design_direct[peer] = MAX(gpu->direct[peer], field_int(direct, uuid));
-    if (gpu->design_direct[peer])
-      json_object_set_new(direct, uuid, json_integer(gpu->design_direct[peer]));
+    int direct = recall_direct(recall, gpu->status.uuid, machine->gpus[peer].status.uuid);
+    gpu->design_direct[peer] = MAX(gpu->direct[peer], direct);
   }
-  if (gpu->design_nvlinks)
-    json_object_set_new(seen, gpu->status.uuid,
-                        json_pack("{si sb sO}", "count", gpu->design_nvlinks, "switched",
-                                  gpu->is_switched, "direct", direct));
-  json_decref(direct);
+  for (const struct known_gpu *known = machine->known;
+       known < machine->known + machine->known_count; known++) {
+    const struct gpu *peer = gpu_by_uuid(machine, known->uuid);
+    gpu->is_switched |= peer == gpu && best && known->is_switched;
+    if ((!peer || !gpu_is_available(peer)) && gpu->status.nvlinks < best)
+      gpu->orphaned_nvlinks += recall_direct(recall, gpu->status.uuid, known->uuid);
+  }
+  gpu->has_met_switch = gpu->is_switched;
 }
 
 /* What has been seen of the available GPUs of one model. */
@@ -151,8 +131,9 @@ static void apply_design(const struct gpu_machine *machine, struct gpu *gpu,
     expected = catalogued ? catalogued : gpu->status.nvlink_connectors;
   } else if (family->is_switched) {
     gpu->is_switched = true;
-    bool is_slice = gpu->status.is_guest && machine->count == 1;
+    bool is_slice = gpu->status.is_guest && machine->count < WHOLE_BOARD_GPUS;
     expected = MAX(family->most_links, is_slice ? 0 : catalogued);
+    gpu->may_be_given_fewer = machine->count > 1 && expected && expected < catalogued;
   } else if (catalogued) {
     expect_even_shares(machine, gpu, family);
     expected = family->most_links && is_in_whole_mesh(gpu, family) ? catalogued : 0;
@@ -160,6 +141,10 @@ static void apply_design(const struct gpu_machine *machine, struct gpu *gpu,
     expected = family->most_links;
   }
   gpu->design_nvlinks = MAX(gpu->design_nvlinks, MAX(expected, sum(gpu->design_direct)));
+}
+
+bool gpu_nvlink_can_be_read(const struct gpu_machine *machine, int index) {
+  return gpu_is_available(&machine->gpus[index]) && !machine->awaits_fabric;
 }
 
 int gpu_nvlink_missing_to(const struct gpu_machine *machine, int index, int peer) {
@@ -203,12 +188,12 @@ static void find_far_ends(struct gpu_machine *machine, int index) {
   }
 }
 
-void gpu_nvlink_survey(struct gpu_machine *machine, json_t *notes) {
+void gpu_nvlink_survey(struct gpu_machine *machine, struct recall *recall) {
   struct family families[GPU_MAX];
   for (int i = 0; i < machine->count; i++) {
     count_links(machine, &machine->gpus[i]);
     if (machine->gpus[i].is_described)
-      remember(machine, &machine->gpus[i], gpu_notes_section(notes, "nvlinks"));
+      recall_links(machine, &machine->gpus[i], recall);
   }
   for (int i = 0; i < machine->count; i++)
     families[i] = find_family(machine, &machine->gpus[i]);

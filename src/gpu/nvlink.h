@@ -6,8 +6,13 @@
 
 #include "machine.h"
 
-/* Fills in each GPU's NVLink fields, and updates what `notes` remember of them. */
-void gpu_nvlink_survey(struct gpu_machine *machine, json_t *notes);
+extern const struct gauge gpu_nvlinks_gauge;
+
+/* Fills in each GPU's NVLink fields. */
+void gpu_nvlink_survey(struct gpu_machine *machine, struct recall *recall);
+
+/* Whether what the GPU says of its links means anything now. */
+bool gpu_nvlink_can_be_read(const struct gpu_machine *machine, int index);
 
 /* How many links are down that should be up: all of a GPU's, and those to one peer. */
 int gpu_nvlink_missing(const struct gpu_machine *machine, int index);

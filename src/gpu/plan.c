@@ -219,3 +219,25 @@ size_t gpu_plan_round_end(const struct gpu_plan *plan, size_t first) {
     end++;
   return end;
 }
+
+static void report_left_out(struct sweep *sweep, const struct gpu *gpu, const char *medium) {
+  sweep_add_record(
+      sweep, json_pack("{ss ss ss}", "kind", "left_out", "device", gpu->name, "medium", medium));
+}
+
+void gpu_plan_report_left_out(const struct gpu_plan *plan, const struct gpu_machine *machine,
+                              const struct gpu_options *options, struct sweep *sweep) {
+  uint64_t paired = 0;
+  for (const struct gpu_task *task = plan->tasks; task < plan->tasks + plan->count; task++)
+    if (task->src >= 0 && task->dst >= 0)
+      paired |= GPU_BIT(task->src) | GPU_BIT(task->dst);
+  for (int i = 0; i < machine->count && (options->from || options->to); i++) {
+    const struct gpu *gpu = &machine->gpus[i];
+    if (!gpu_is_available(gpu))
+      continue;
+    if (!(machine->named_gpus & GPU_BIT(i)))
+      report_left_out(sweep, gpu, gpu_host_link_medium(gpu));
+    if (gpu->design_nvlinks && machine->count > 1 && !(paired & GPU_BIT(i)))
+      report_left_out(sweep, gpu, "nvlink");
+  }
+}

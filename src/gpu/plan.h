@@ -20,4 +20,8 @@ size_t gpu_plan_round_end(const struct gpu_plan *plan, size_t first);
 void gpu_plan_describe_links(const struct gpu_plan *plan, const struct gpu_machine *machine,
                              struct sweep *sweep);
 
+/* Adds a "left_out" record for each kind of a GPU's links of which From and To leave none. */
+void gpu_plan_report_left_out(const struct gpu_plan *plan, const struct gpu_machine *machine,
+                              const struct gpu_options *options, struct sweep *sweep);
+
 #endif

@@ -1,11 +1,12 @@
 /* linkprobe gpu. */
 #include "base/text.h"
 #include "capture.h"
-#include "checks.h"
 #include "fabric.h"
 #include "inventory.h"
+#include "known.h"
 #include "nccl/nccl.h"
 #include "nvlink.h"
+#include "observe.h"
 #include "retests.h"
 #include "xids.h"
 
@@ -24,14 +25,17 @@ static void *open_probe(struct run *run, struct error *error) {
     return NULL;
   }
   gpu_client_init(&self->client, run);
-  gpu_inventory_list_known(run->sweep->notes, &self->client.greeting);
+  gpu_known_load(&self->machine, run);
+  gpu_known_list(&self->machine, &self->client.greeting);
   return self;
 }
 
-static void learn_from_readings(struct gpu_runner *self) {
-  struct sweep *sweep = self->client.run->sweep;
-  gpu_host_link_survey(&self->machine, sweep->notes);
-  gpu_plan_describe_links(&self->plan, &self->machine, sweep);
+static int learn_from_readings(struct gpu_runner *self, struct error *error) {
+  struct run *run = self->client.run;
+  if (gpu_host_link_survey(&self->machine, run->recall, error) < 0)
+    return -1;
+  gpu_plan_describe_links(&self->plan, &self->machine, run->sweep);
+  return 0;
 }
 
 static int run_plan(struct gpu_runner *self, struct error *error) {
@@ -42,8 +46,7 @@ static int run_plan(struct gpu_runner *self, struct error *error) {
     if (gpu_runner_run(self, &plan->tasks[first], end - first, error) < 0)
       return -1;
   }
-  learn_from_readings(self);
-  return gpu_retest_under_design(self, error) < 0 ? -1 : gpu_runner_yield(self, error);
+  return gpu_runner_yield(self, error);
 }
 
 /* What a GPU showed before it was lost no longer holds. */
@@ -65,12 +68,18 @@ static void excuse_the_rest(struct gpu_runner *self) {
 /* With its fabric down CUDA does not start. Then the link status is the news, and the error its
  * consequence. */
 static bool status_explains_failure(const struct gpu_runner *self) {
-  const struct sweep *sweep = self->client.run->sweep;
-  for (const struct check *check = sweep->checks; check < sweep->checks + sweep->check_count;
-       check++)
-    if (!check->is_warning && (check->seen == LINK_DEGRADED || check->seen == LINK_DOWN))
-      return true;
-  return self->machine.awaits_fabric;
+  const struct run *run = self->client.run;
+  struct sweep sketch = {0};
+  struct error unused;
+  bool explains = self->machine.awaits_fabric;
+  gpu_observe(&(struct gpu_observer){&self->machine, &(struct gpu_plan){0}, run, &sketch});
+  recall_for_sketch(run->recall, &sketch, &unused);
+  FOR_EACH_OBSERVATION (each, &sketch) {
+    explains |= observation_is_wrong(each) && !each->is_warning;
+    explains |= each->is_grave && each->is_unmended;
+  }
+  sweep_clear(&sketch);
+  return explains;
 }
 
 /* Returns 1 if the watch has stopped it. */
@@ -85,11 +94,11 @@ static int survey(struct gpu_runner *self, struct error *error) {
     return error_set(error, "the NVIDIA driver did not list its GPUs within Timeout");
   if (result != CALL_ANSWERED)
     return result == CALL_STOPPED ? 1 : -1;
-  gpu_inventory_recall(machine, run->sweep->notes);
-  gpu_nvlink_survey(machine, run->sweep->notes);
-  gpu_host_link_survey(machine, run->sweep->notes);
+  gpu_known_identify(machine);
+  gpu_nvlink_survey(machine, run->recall);
+  gpu_known_save(machine, &run->sweep->facts);
   gpu_fabric_find_obstacles(machine, options);
-  return 0;
+  return gpu_host_link_survey(machine, run->recall, error);
 }
 
 static int run_own_tests(struct gpu_runner *self, struct error *error) {
@@ -104,11 +113,13 @@ static int run_own_tests(struct gpu_runner *self, struct error *error) {
   if (failed)
     gpu_runner_end(self, failure.message);
   gpu_xids_collect(&self->machine, &self->client);
-  learn_from_readings(self);
+  if (learn_from_readings(self, error) < 0)
+    return -1;
   excuse_the_rest(self);
   gpu_inventory_report(&self->machine, run->sweep);
-  if (gpu_checks_add(&self->machine, &self->plan, run, error) < 0 ||
-      gpu_capture_write(&self->machine, &self->plan, run->sweep, error) < 0)
+  gpu_plan_report_left_out(&self->plan, &self->machine, options, run->sweep);
+  gpu_observe(&(struct gpu_observer){&self->machine, &self->plan, run, run->sweep});
+  if (gpu_capture_write(&self->machine, &self->plan, run->sweep, error) < 0)
     return -1;
   if (failed && !status_explains_failure(self))
     return error_set(error, "%s", failure.message);
@@ -163,9 +174,12 @@ static int retest(void *state, const size_t *indices, size_t count, struct error
   return gpu_capture_write(&self->machine, &self->plan, self->client.run->sweep, error);
 }
 
+static void release(void *state) {
+  gpu_client_disconnect(&((struct gpu_runner *)state)->client);
+}
+
 static void close_probe(void *state) {
   struct gpu_runner *self = state;
-  gpu_client_disconnect(&self->client);
   free(self->machine.catalogue.models);
   free(self->plan.tasks);
   free(self);
@@ -189,5 +203,6 @@ const struct probe gpu_probe = {
     .open = open_probe,
     .measure = measure,
     .retest = retest,
+    .release = release,
     .close = close_probe,
 };

@@ -1,42 +1,6 @@
 #include "retests.h"
 
-#include "base/clock.h"
-#include "base/parse.h"
-#include "checks.h"
-#include "oddities.h"
-
 #include <stdlib.h>
-#include <string.h>
-
-static bool was_under_design(const struct gpu_runner *self, const struct gpu_task *task) {
-  const struct sweep *previous = self->client.run->previous;
-  const char *name = self->machine.gpus[gpu_task_host_gpu(task)].name;
-  for (const struct check *check = previous->checks;
-       check < previous->checks + previous->check_count; check++)
-    if (strcmp(check->name, GPU_CHECK_DESIGN_RATE) == 0 && strcmp(check->part, name) == 0)
-      return verdict_is_bad(&check->verdict) || *check->accepted;
-  return false;
-}
-
-int gpu_retest_under_design(struct gpu_runner *self, struct error *error) {
-  static const double gaps_seconds[] = {0, 0.01, 0.1, 0.1, 0.1, 0.1};
-  for (size_t pass = 0; pass < COUNT_OF(gaps_seconds); pass++) {
-    double gap_seconds = gaps_seconds[pass];
-    for (const struct gpu_task *task = self->plan.tasks; task < self->plan.tasks + self->plan.count;
-         task++) {
-      if (self->has_ended ||
-          !gpu_oddities_is_under_design(task, &self->machine, self->client.run) ||
-          was_under_design(self, task))
-        continue;
-      clock_sleep(gap_seconds);
-      gap_seconds = 0;
-      self->is_retesting = true;
-      if (gpu_runner_run(self, task, 1, error) < 0)
-        return -1;
-    }
-  }
-  return 0;
-}
 
 static bool needs_retest(const struct gpu_task *task, const bool *is_low,
                          const struct sweep *sweep) {
@@ -44,7 +8,7 @@ static bool needs_retest(const struct gpu_task *task, const bool *is_low,
   for (int i = 0; i < 2; i++)
     has_low_link |= task->links[i] >= 0 && is_low[task->links[i]];
   /* Beside a job's traffic a link cannot be convicted, so a retest would only cost the job more. */
-  return has_low_link && !gpu_task_link(task, sweep)->reading.beside_traffic;
+  return has_low_link && !gpu_task_link(task, sweep)->reading.doubt;
 }
 
 static int retest_round(struct gpu_runner *self, size_t first, size_t end, const bool *is_low,

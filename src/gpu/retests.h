@@ -8,7 +8,4 @@
 int gpu_retest_links(struct gpu_runner *runner, const size_t *indices, size_t count,
                      struct error *error);
 
-/* Host links that would get a new warning for their rate, which the judge does not ask for. */
-int gpu_retest_under_design(struct gpu_runner *runner, struct error *error);
-
 #endif

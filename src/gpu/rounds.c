@@ -73,12 +73,18 @@ static bool meets_traffic(const struct gpu_runner *self, const struct attempt *a
   uint64_t rivals = gpu_task_rivals(task, &self->machine);
   bool were_quiet = !(rivals & ~attempt->watched) && gpu_task_was_alone(task, &self->reply);
   int host_gpu = gpu_task_host_gpu(task);
-  if (self->has_ended || (rivals && !were_quiet) ||
-      (host_gpu >= 0 && self->machine.gpus[host_gpu].is_remote))
+  if ((rivals && !were_quiet) || (host_gpu >= 0 && self->machine.gpus[host_gpu].is_remote))
     return true;
   /* A job needs no GPU to load the host's memory. Only a low reading is worth asking about. */
   return self->is_retesting && !task->uses_nvlink &&
          host_load_cpus_since(&self->first_load) > LOADED_CPUS;
+}
+
+static enum doubt doubt_of(const struct gpu_runner *self, const struct attempt *attempt,
+                           const struct gpu_task *task) {
+  if (self->has_ended)
+    return DOUBT_CUT_SHORT;
+  return meets_traffic(self, attempt, task) ? DOUBT_BESIDE_TRAFFIC : DOUBT_NONE;
 }
 
 static void note_access(struct gpu_machine *machine, int a, int b, bool is_refused) {
@@ -117,7 +123,7 @@ static void record(struct gpu_runner *self, const struct attempt *attempt,
     for (int i = 0; i < 2; i++)
       if (task->links[i] >= 0)
         link_measured(&self->client.run->sweep->links[task->links[i]], outcome->value,
-                      meets_traffic(self, attempt, task));
+                      doubt_of(self, attempt, task));
 }
 
 /* The counters can clear only a single one-way copy over a host link of the jobs around it. */

@@ -14,6 +14,7 @@
 /* What one link has carried each way since NVLink 2; NVML gives no rate for one that is down. */
 #define NVLINK_USUAL_BYTES_PER_SECOND 25e9
 /* Azure rejects its own A100s and H100s at 85%. */
+#define NVLINK_ODD_OF_TYPICAL 0.85
 #define NVLINK_LEAST_OF_TYPICAL 0.8
 /* A copy has a fixed cost of up to this, and one ten times as long says enough of its link. */
 #define COPY_COST_SECONDS 5e-6
@@ -64,6 +65,7 @@ static struct gpu_rates nvlink_rates(const struct gpu *a, const struct gpu *b, i
   double catalogued = fmin(a->model->nvlink_bytes_per_second, b->model->nvlink_bytes_per_second);
   if (catalogued) {
     rates.typical = links * catalogued;
+    rates.odd = NVLINK_ODD_OF_TYPICAL * rates.typical;
     rates.least = NVLINK_LEAST_OF_TYPICAL * rates.typical;
   }
   return rates;
@@ -198,6 +200,7 @@ void gpu_route_describe(const struct gpu_machine *machine, const struct gpu_test
   link->is_latency = test->is_latency;
   link->two_way = test->two_way;
   link->typical = rates.typical;
+  link->odd = rates.odd;
   link->least = rates.least;
   link->loose_siblings = route.is_on_pcie || is_host_link(src, dst);
   link->sibling_margin = link->loose_siblings ? healthy_spread(machine, test, src, dst) : 0;

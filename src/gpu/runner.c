@@ -35,6 +35,8 @@ bool gpu_runner_excuse(struct gpu_runner *self, const struct gpu_task *task) {
   if (!excused && self->has_ended &&
       (*self->end_reason || gpu_task_link(task, self->client.run->sweep)->tried))
     gpu_runner_mark(self, task, LINK_SKIPPED, self->end_reason);
+  if (!excused && *self->end_reason)
+    sweep_cut_short(self->client.run->sweep, self->end_reason);
   return excused || self->has_ended;
 }
 

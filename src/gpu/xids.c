@@ -1,19 +1,18 @@
 #include "xids.h"
 
 #include "base/clock.h"
-#include "base/fields.h"
 #include "base/parse.h"
 #include "base/text.h"
-#include "checks.h"
-#include "notes.h"
+#include "observe.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define WARNING_SECONDS 86400
+#define DAY_SECONDS 86400
 #define LOG_MARK "NVRM: Xid (PCI:"
 /* The most that /dev/kmsg gives in one read, which is one record. */
 #define LOG_RECORD_SIZE 8192
@@ -95,47 +94,44 @@ static void read_kernel_log(const struct gpu_machine *machine, struct sighting l
   }
 }
 
-/* The later of what was logged and what NVML has delivered to this run or an earlier one. */
-static struct sighting last_sighting(struct sweep *sweep, const struct gpu *gpu,
-                                     struct sighting logged) {
-  json_t *delivered = gpu_notes_section(sweep->notes, "recent_xid");
-  if (gpu->live_xid) {
-    json_object_set_new(delivered, gpu->status.uuid,
-                        json_pack("{si sf}", "code", gpu->live_xid, "time", clock_wall_seconds()));
-    sweep->has_news = true;
-  }
-  const json_t *note = json_object_get(delivered, gpu->status.uuid);
-  struct sighting noted = {field_int(note, "code"), field_number(note, "time")};
-  return noted.wall_seconds > logged.wall_seconds ? noted : logged;
+static void describe(struct observation *xid) {
+  double age_seconds = fmax(clock_wall_seconds() - xid->events.wall_seconds, 0);
+  TEXT_COPY(xid->signature, xid->memory.last_event);
+  observation_say(xid, "%s, %.0f min ago", xid->memory.last_event, age_seconds / 60);
+  if (xid->is_warning)
+    xid->advice = NULL;
 }
 
-/* The log also keeps Xids that a reset has since mended. So one convicts only as it happens, or
+static const struct gauge xid_gauge = {
+    "xid",
+    OBSERVED_EVENT,
+    .event = {.window_seconds = DAY_SECONDS, .quiet_seconds = DAY_SECONDS},
+    .describe = describe,
+};
+
+/* The log also keeps Xids that a reset has since mended. So one is unmended only as it happens, or
  * while the driver still asks for that reset. */
-static void check_gpu(struct gpu_checks *checks, const struct gpu *gpu, struct sighting logged) {
-  struct sighting last = last_sighting(checks->sweep, gpu, logged);
-  const struct link_xid *xid = find_link_xid(last.code);
-  double age_seconds = clock_wall_seconds() - last.wall_seconds;
-  bool convicts = xid && !xid->is_corrected && (gpu->live_xid || gpu->status.needs_recovery);
-  bool is_recent = xid && age_seconds < WARNING_SECONDS;
-  char what[96] = "", message[160] = "";
-  if (xid) {
-    TEXT_APPEND(what, "", "the driver reported Xid %d, %s", last.code, xid->words);
-    TEXT_APPEND(message, "", "%s, %.0f min ago", what, age_seconds > 0 ? age_seconds / 60 : 0);
-  }
-  if (convicts && gpu->status.needs_recovery)
-    TEXT_APPEND(message, ", ", "and asks for a reset");
-  bool is_known = gpu->is_described || gpu->is_lost;
-  struct check *check =
-      gpu_check_gpu(checks, gpu, "xid", gpu_check_state(is_known, convicts), "%s", message);
-  TEXT_COPY(check->signature, what);
-  check = gpu_check_gpu(checks, gpu, "recent_xid",
-                        gpu_check_state(is_known, is_recent && !convicts), "%s", message);
-  gpu_check_as_warning(check, what);
+static void observe_gpu(struct sweep *sweep, const struct gpu *gpu, struct sighting last) {
+  if (gpu->live_xid)
+    last = (struct sighting){gpu->live_xid, clock_wall_seconds()};
+  struct observation *xid = gpu_observe_gpu(sweep, &xid_gauge, gpu);
+  xid->is_unmended = gpu->live_xid || gpu->status.needs_recovery;
+  if (gpu->status.needs_recovery)
+    xid->advice = "it asks for a reset";
+  const struct link_xid *kind = find_link_xid(last.code);
+  if (!kind)
+    return;
+  xid->happened_wall_seconds = last.wall_seconds;
+  xid->is_grave = !kind->is_corrected;
+  TEXT_APPEND(xid->event, "", "the driver reported Xid %d, %s", last.code, kind->words);
 }
 
-void gpu_check_xids(struct gpu_checks *checks) {
+void gpu_observe_xids(const struct gpu_observer *self) {
   struct sighting logged[GPU_MAX] = {0};
-  read_kernel_log(checks->machine, logged);
-  for (int i = 0; i < checks->machine->count; i++)
-    check_gpu(checks, &checks->machine->gpus[i], logged[i]);
+  read_kernel_log(self->machine, logged);
+  for (int i = 0; i < self->machine->count; i++) {
+    const struct gpu *gpu = &self->machine->gpus[i];
+    if (gpu->is_described || gpu->is_lost)
+      observe_gpu(self->sweep, gpu, logged[i]);
+  }
 }

@@ -1,5 +1,6 @@
 #include "command.h"
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -16,7 +17,7 @@
 
 /* Takes ownership of `word`. */
 static void append(struct command *command, struct words *words, char *word) {
-  char **items = word ? reallocarray(words->items, words->count + 2, sizeof *items) : NULL;
+  char **items = word ? array_with_room(words->items, words->count + 1, sizeof *items) : NULL;
   if (!items) {
     free(word);
     command->is_incomplete = true;

@@ -1,8 +1,8 @@
 #include "launch/hosts.h"
 
 #include "base/name_map.h"
-#include "base/parse.h"
 #include "base/text.h"
+#include "model/part_names.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -39,15 +39,12 @@ void hosts_shorten(const char *text, char label[ENDPOINT_SIZE]) {
 }
 
 int hosts_label_of_key(const struct host_key *key, char label[ENDPOINT_SIZE], struct error *error) {
-  static const char *const joints[] = {"_to_", "_and_", "_or_"};
   if (strlen(key->text) < ENDPOINT_SIZE)
     text_copy(label, ENDPOINT_SIZE, key->text);
   else
     hosts_shorten(key->text, label);
   bool ambiguous = strcmp(label, ENDPOINT_ALL) == 0 || strcmp(label, ENDPOINT_HOST) == 0;
-  for (size_t i = 0; i < COUNT_OF(joints); i++)
-    ambiguous |= strstr(label, joints[i]) != NULL;
-  if (ambiguous)
+  if (ambiguous || !part_is_plain(label))
     return error_set(error, "\"%s\" would make the names of links ambiguous", key->text);
   return 0;
 }

@@ -1,4 +1,4 @@
-#include "launch/roll_call.h"
+#include "launch/muster.h"
 
 #include "base/clock.h"
 #include "base/parse.h"
@@ -174,8 +174,8 @@ static int judge_round(struct fabric *fabric, const struct round *round, int *op
   return count;
 }
 
-int roll_call(struct run *run, struct fabric *fabric, const int *hosts, int count,
-              struct error *error) {
+int muster_call_roll(struct run *run, struct fabric *fabric, const int *hosts, int count,
+                     struct error *error) {
   int *open = calloc(count, sizeof *open);
   if (!open)
     return error_no_memory(error);

@@ -3,18 +3,26 @@
 #include "slurm.h"
 
 #include "base/clock.h"
-#include "base/fields.h"
 #include "launch/slurm_text.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* For each node: when its last real job ended, and when our last did. */
-#define POWER_KEY "power_saving"
 #define SWEPT_SHARE_OF_SUSPEND_TIME 0.5
 /* A node counts as busy until the epilog of our job is over. */
 #define LONGEST_EPILOG_SECONDS 120
+
+/* When a node's last real job ended, and when our last did. */
+struct rest {
+  int64_t idle_since, swept;
+};
+static const struct message_field rest_fields[] = {
+    {"idle_since", &int64_field, MEMBER_OF(struct rest, idle_since)},
+    {"swept", &int64_field, MEMBER_OF(struct rest, swept)},
+    {0},
+};
+static const struct fact_type rest_type = {"power_saving", sizeof(struct rest), rest_fields};
 
 static char *find_setting(const char *config, const char *key) {
   char *value = NULL;
@@ -108,14 +116,15 @@ static struct swept *find_sweeps(const struct launcher *self) {
 static void judge_node(struct launcher *self, int host, double busy_seconds, struct swept swept,
                        double suspend_seconds) {
   const char *label = self->fabric->hosts[host].label;
-  const json_t *known = json_object_get(json_object_get(self->run->sweep->notes, POWER_KEY), label);
+  struct rest rest;
+  bool is_known = facts_get(&self->run->sweep->facts, &rest_type, label, &rest);
   double allowed_seconds = SWEPT_SHARE_OF_SUSPEND_TIME * suspend_seconds;
   double epilog_seconds = fmin(LONGEST_EPILOG_SECONDS, allowed_seconds);
-  double swept_seconds = fmax(swept.last_seconds, field_number(known, "swept"));
+  double swept_seconds = fmax(swept.last_seconds, (double)rest.swept);
   bool last_job_was_sweep = swept_seconds && busy_seconds <= swept_seconds + epilog_seconds;
   double idle_since = busy_seconds;
   if (last_job_was_sweep)
-    idle_since = known ? field_number(known, "idle_since") : swept.first_seconds;
+    idle_since = is_known ? (double)rest.idle_since : swept.first_seconds;
   if (last_job_was_sweep && clock_wall_seconds() - idle_since > allowed_seconds)
     fabric_withhold(self->fabric, host, "is left idle, so that Slurm can power it down");
   else
@@ -150,16 +159,13 @@ void slurm_spare_sleepy_hosts(struct launcher *self, const char *partitions) {
 }
 
 void slurm_remember_job(struct launcher *self) {
-  json_t *notes = self->run->sweep->notes;
   json_int_t now_seconds = (json_int_t)ceil(clock_wall_seconds());
   for (int i = 0; i < self->fabric->host_count; i++) {
     const struct host *host = &self->fabric->hosts[i];
     json_t *idle_since = json_object_get(self->slurm.idle_since, host->label);
     if (!idle_since || host->is_withheld)
       continue;
-    if (!json_object_get(notes, POWER_KEY))
-      json_object_set_new(notes, POWER_KEY, json_object());
-    json_object_set_new(json_object_get(notes, POWER_KEY), host->label,
-                        json_pack("{sO sI}", "idle_since", idle_since, "swept", now_seconds));
+    facts_put(&self->run->sweep->facts, &rest_type, host->label,
+              &(struct rest){json_integer_value(idle_since), now_seconds});
   }
 }

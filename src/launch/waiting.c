@@ -2,17 +2,19 @@
 
 #include <stdlib.h>
 
-#define WAITING_KEY "waiting_since"
-
 struct candidate {
   int host;
   int64_t since;
 };
 
+static const struct message_field waiting_fields[] = {
+    {"since", &int64_field, MEMBER_OF(struct candidate, since)}, {0}};
+static const struct fact_type waiting_type = {"waiting", sizeof(struct candidate), waiting_fields};
+
 int64_t waiting_since(const struct fabric *fabric, const struct sweep *sweep, int host) {
-  const json_t *all = json_object_get(sweep->notes, WAITING_KEY);
-  const json_t *since = json_object_get(all, fabric->hosts[host].label);
-  return since ? json_integer_value(since) : INT64_MAX;
+  struct candidate waiting;
+  bool waits = facts_get(&sweep->facts, &waiting_type, fabric->hosts[host].label, &waiting);
+  return waits ? waiting.since : INT64_MAX;
 }
 
 static int compare_candidates(const void *left, const void *right) {
@@ -38,19 +40,12 @@ void waiting_keep_longest(struct fabric *fabric, struct sweep *sweep, int room,
 }
 
 void waiting_remember(const struct fabric *fabric, struct sweep *sweep) {
-  json_t *all = json_object();
-  for (int host = 0; host < fabric->host_count; host++) {
+  for (int i = 0; i < fabric->host_count; i++) {
+    const struct host *host = &fabric->hosts[i];
     /* A dead host has had its turn. */
-    if (fabric->hosts[host].is_measured || fabric->hosts[host].state == LINK_DOWN)
-      continue;
-    int64_t since = waiting_since(fabric, sweep, host);
-    if (since == INT64_MAX)
-      since = sweep->sequence;
-    json_object_set_new(all, fabric->hosts[host].label, json_integer(since));
+    if (host->is_measured || host->state == LINK_DOWN)
+      facts_forget(&sweep->facts, &waiting_type, host->label);
+    else if (waiting_since(fabric, sweep, i) == INT64_MAX)
+      facts_put(&sweep->facts, &waiting_type, host->label, &(struct candidate){i, sweep->sequence});
   }
-  if (json_object_size(all))
-    json_object_set(sweep->notes, WAITING_KEY, all);
-  else
-    json_object_del(sweep->notes, WAITING_KEY);
-  json_decref(all);
 }

@@ -1,4 +1,4 @@
-/* A link's or a check's history, as the stored state has it. */
+/* A link's history, and a verdict, as the stored state has it. */
 #ifndef HISTORY_RECORD_H
 #define HISTORY_RECORD_H
 

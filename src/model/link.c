@@ -9,19 +9,25 @@
 const char *const link_state_names[] = {"ok",      "degraded", "down", "corrupt",
                                         "skipped", "unknown",  NULL};
 
+const char *const doubt_names[] = {[DOUBT_NONE] = "none",
+                                   [DOUBT_BESIDE_TRAFFIC] = "beside_traffic",
+                                   [DOUBT_CUT_SHORT] = "cut_short",
+                                   [DOUBT_NOT_RETESTED] = "not_retested",
+                                   [DOUBT_KNOWN_FAULT] = "known_fault",
+                                   [DOUBT_OTHER_PATH] = "other_path",
+                                   NULL};
+
 static bool has(const struct link *link, enum link_state outcome) {
   return link->tried && link->reading.outcome == outcome;
 }
 
-void link_measured(struct link *link, double value, bool beside_traffic) {
+void link_measured(struct link *link, double value, enum doubt doubt) {
   if (has(link, LINK_CORRUPT))
     return;
   if (has(link, LINK_OK) && link_share(link, value, link->reading.value) < 1)
     value = link->reading.value;
-  link->reading = (struct reading){.outcome = LINK_OK,
-                                   .value = value,
-                                   .wall_seconds = clock_wall_seconds(),
-                                   .beside_traffic = beside_traffic};
+  link->reading = (struct reading){
+      .outcome = LINK_OK, .value = value, .wall_seconds = clock_wall_seconds(), .doubt = doubt};
   link->tried = true;
 }
 
@@ -30,7 +36,8 @@ void link_unmeasured(struct link *link, enum link_state outcome, const char *rea
     return;
   if (has(link, LINK_OK) && outcome != LINK_CORRUPT) {
     /* Whatever kept a retest from running may have lowered the first reading too. */
-    link->reading.beside_traffic |= outcome == LINK_SKIPPED;
+    if (outcome == LINK_SKIPPED && !link->reading.doubt)
+      link->reading.doubt = DOUBT_NOT_RETESTED;
     return;
   }
   link->reading = (struct reading){.outcome = outcome, .wall_seconds = clock_wall_seconds()};
@@ -44,6 +51,14 @@ void link_unmeasured(struct link *link, enum link_state outcome, const char *rea
 
 bool link_was_measured(const struct link *link) {
   return has(link, LINK_OK);
+}
+
+bool link_has_firm_value(const struct link *link) {
+  return link_was_measured(link) && !link->reading.doubt;
+}
+
+bool link_is_broken(const struct link *link) {
+  return link->reading.outcome == LINK_DOWN || link->reading.outcome == LINK_CORRUPT;
 }
 
 bool link_has_counted(const struct link *link) {

@@ -52,7 +52,7 @@ void sweep_pass(struct sweep *sweep, const char *name, enum part_type type, enum
   if (part >= 0 && sweep->passage_count < MAX_PASSAGES)
     passages = array_with_room(sweep->passages, sweep->passage_count, sizeof *passages);
   if (!passages) {
-    sweep->lacks_parts = true;
+    sweep->is_overfull = true;
     return;
   }
   sweep->passages = passages;
@@ -75,24 +75,17 @@ long link_device(const struct sweep *sweep, const struct link *link, enum part_w
   return -1;
 }
 
-static bool is_among(const char *name, const char *blame) {
-  char choices[PART_SIZE + 2 * sizeof PART_TIE], wanted[sizeof choices];
-  snprintf(choices, sizeof choices, PART_TIE "%s" PART_TIE, blame);
-  snprintf(wanted, sizeof wanted, PART_TIE "%s" PART_TIE, name);
-  return strstr(choices, wanted);
-}
-
 bool link_meets(const struct sweep *sweep, const struct link *link, const char *blame) {
   if (*blame && strcmp(link->history.blamed, blame) == 0)
     return true;
   for (size_t i = 0; i < link->passage_count; i++)
-    if (is_among(sweep->parts[link_passages(sweep, link)[i].part].name, blame))
+    if (part_is_among(sweep->parts[link_passages(sweep, link)[i].part].name, blame))
       return true;
   if (!link->own_parts)
     return false;
-  return is_among(part_link_name(link->src, link->dst).text, blame) ||
-         is_among(part_pair_name(link->src, link->dst).text, blame) ||
-         (link->two_way && is_among(part_link_name(link->dst, link->src).text, blame));
+  return part_is_among(part_link_name(link->src, link->dst).text, blame) ||
+         part_is_among(part_pair_name(link->src, link->dst).text, blame) ||
+         (link->two_way && part_is_among(part_link_name(link->dst, link->src).text, blame));
 }
 
 char *parts_format(const struct sweep *sweep, const struct link *link) {
@@ -136,22 +129,4 @@ int parts_parse(struct sweep *sweep, const char *text, struct error *error) {
     text += length;
   }
   return 0;
-}
-
-/* It runs for every link of a large fabric, where snprintf() would be a tenth of the judge's time.
- */
-static struct part_name join(const char *first, const char *joint, const char *second) {
-  struct part_name name;
-  char *end = mempcpy(name.text, first, strnlen(first, ENDPOINT_SIZE - 1));
-  end = mempcpy(stpcpy(end, joint), second, strnlen(second, ENDPOINT_SIZE - 1));
-  *end = '\0';
-  return name;
-}
-
-struct part_name part_link_name(const char *from, const char *to) {
-  return join(from, "_to_", to);
-}
-
-struct part_name part_pair_name(const char *a, const char *b) {
-  return strverscmp(a, b) < 0 ? join(a, "_and_", b) : join(b, "_and_", a);
 }

@@ -71,6 +71,15 @@ static inline double share_field(const json_t *object, const char *key) {
   return fmin(plausible_field(object, key), 1);
 }
 
+static inline int require_texts(const json_t *record, const char *const keys[],
+                                struct error *error) {
+  for (; *keys; keys++)
+    if (!*field_text(record, *keys))
+      return error_set(error, "a %s record needs the text \"%s\"", field_text(record, "kind"),
+                       *keys);
+  return 0;
+}
+
 /* An absent field leaves `state` as it is. */
 static inline int state_field(const json_t *object, const char *key, enum link_state *state,
                               struct error *error) {

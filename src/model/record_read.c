@@ -1,12 +1,25 @@
 #include "model/record.h"
 
 #include "history_record.h"
+#include "observation_record.h"
 #include "record_fields.h"
 #include "summary_record.h"
 #include "version1.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* In the year 5138. In milliseconds, that is 1973. */
+#define LATEST_WALL_SECONDS 1e11
+
+/* Earlier releases did not say why a reading is a lower bound. */
+static enum doubt read_doubt(const json_t *record) {
+  if (!field_flag(record, "lower_bound"))
+    return DOUBT_NONE;
+  struct error unused;
+  int doubt = parse_choice(field_text(record, "doubt"), doubt_names, &unused);
+  return doubt > DOUBT_NONE ? (enum doubt)doubt : DOUBT_BESIDE_TRAFFIC;
+}
 
 static int read_reading(const json_t *record, struct link *link, struct error *error) {
   struct reading *reading = &link->reading;
@@ -20,7 +33,7 @@ static int read_reading(const json_t *record, struct link *link, struct error *e
   if (state_field(record, "state", &reading->outcome, error) < 0)
     return -1;
   reading->wall_seconds = field_number(record, "time");
-  reading->beside_traffic = field_flag(record, "lower_bound");
+  reading->doubt = read_doubt(record);
   COPY_FIELD(reading->reason, record, "reason");
   if (reading->outcome > LINK_DEGRADED)
     return 0;
@@ -30,14 +43,6 @@ static int read_reading(const json_t *record, struct link *link, struct error *e
   reading->outcome = is_zero ? LINK_DOWN : LINK_OK;
   if (!is_zero && !is_plausible(reading->value))
     return error_set(error, "a link needs \"bytes_per_second\" or \"seconds\", a number above 0");
-  return 0;
-}
-
-static int require_texts(const json_t *record, const char *const keys[], struct error *error) {
-  for (; *keys; keys++)
-    if (!*field_text(record, *keys))
-      return error_set(error, "a %s record needs the text \"%s\"", field_text(record, "kind"),
-                       *keys);
   return 0;
 }
 
@@ -57,6 +62,7 @@ static int read_design(const json_t *record, struct sweep *sweep, struct link *l
   COPY_FIELD(link->method, record, "method");
   COPY_FIELD(link->title, record, "title");
   link->typical = plausible_field(record, "typical");
+  link->odd = plausible_field(record, "odd");
   link->least = plausible_field(record, "least");
   link->sibling_margin = share_field(record, "sibling_margin");
   return parts_parse(sweep, field_text(record, "parts"), error);
@@ -70,32 +76,10 @@ static int read_link(const json_t *record, struct sweep *sweep, enum record_scop
                                      field_text(record, "test"), error);
   if (!link || read_reading(record, link, error) < 0 || read_design(record, sweep, link, error) < 0)
     return -1;
-  if (sweep->lacks_parts)
+  if (sweep->is_overfull)
     return error_set(error, "the links have too many parts");
   link->tried = scope == RECORD_SWEEP && link->reading.outcome != LINK_UNKNOWN;
   return scope == RECORD_STATE ? history_from_json(record, link, error) : 0;
-}
-
-static int read_check(const json_t *record, struct sweep *sweep, enum record_scope scope,
-                      struct error *error) {
-  enum link_state seen = LINK_UNKNOWN;
-  if (require_texts(record, (const char *[]){"part", "name", NULL}, error) < 0 ||
-      state_field(record, "state", &seen, error) < 0)
-    return -1;
-  struct check *check = sweep_add_check(
-      sweep, field_text(record, "part"), field_text(record, "name"),
-      seen == LINK_SKIPPED ? LINK_UNKNOWN : seen, field_text(record, "message"), error);
-  if (!check)
-    return -1;
-  check->is_warning = field_flag(record, "warning");
-  COPY_FIELD(check->signature, record, "signature");
-  COPY_FIELD(check->medium, record, "medium");
-  COPY_FIELD(check->hardware, record, "hardware");
-  if (scope == RECORD_SWEEP)
-    return 0;
-  check->expires_wall_seconds = field_number(record, "expires");
-  COPY_FIELD(check->accepted, record, "accepted");
-  return verdict_from_json(json_object_get(record, "history"), &check->verdict, error);
 }
 
 static int read_fault(const json_t *record, struct sweep *sweep, struct error *error) {
@@ -105,6 +89,7 @@ static int read_fault(const json_t *record, struct sweep *sweep, struct error *e
   COPY_FIELD(fault->message, record, "message");
   fault->is_warning = strcmp(field_text(record, "kind"), "warning") == 0;
   fault->by_status = field_flag(record, "by_status");
+  fault->is_wide = field_flag(record, "wide");
   fault->sibling_ratio = field_number(record, "sibling_ratio");
   fault->seen = field_flag(record, "seen");
   COPY_FIELD(fault->cause, record, "cause");
@@ -129,8 +114,16 @@ static int read_relapse(const json_t *record, struct sweep *sweep, struct error 
   return 0;
 }
 
-static enum record_result read_head(const json_t *record, struct sweep *sweep,
-                                    struct error *error) {
+static enum record_result read_facts(const json_t *record, struct facts *facts) {
+  json_t *all = json_object_get(record, "of");
+  if (!facts->by_type)
+    facts->by_type = json_object();
+  if (json_is_object(all))
+    json_object_set(facts->by_type, field_text(record, "type"), all);
+  return RECORD_MORE;
+}
+
+static enum record_result read_head(json_t *record, struct sweep *sweep, struct error *error) {
   if (field_int(record, "version") > RECORD_STATE_VERSION) {
     error_format(error, "it has format %d, from a later release", field_int(record, "version"));
     return RECORD_TOO_NEW;
@@ -143,9 +136,11 @@ static enum record_result read_head(const json_t *record, struct sweep *sweep,
   sweep->summary.is_remote = field_flag(record, "remote");
   sweep->summary.healthy_links = abs(field_int(record, "healthy_links"));
   sweep->summary.skipped_links = abs(field_int(record, "skipped_links"));
-  json_t *notes = json_object_get(record, "notes");
-  if (json_is_object(notes) && !sweep->notes)
-    sweep->notes = json_incref(notes);
+  sweep->health_is_costly = field_flag(record, "health_is_costly");
+  COPY_FIELD(sweep->boot_id, record, "boot");
+  /* The store takes what it needs from the head of an earlier version. */
+  if (sweep->version < RECORD_STATE_VERSION)
+    sweep_add_record(sweep, json_incref(record));
   return RECORD_MORE;
 }
 
@@ -158,8 +153,7 @@ static enum record_result read_end(const json_t *record, struct sweep *sweep) {
   sweep->is_partial = field_flag(record, "partial");
   COPY_FIELD(sweep->software, record, "software");
   sweep->source = record_source(record);
-  if (sweep->version == 1)
-    version1_upgrade_state(sweep);
+  COPY_FIELD(sweep->cut_short, record, "cut_short");
   return RECORD_COMPLETE;
 }
 
@@ -168,10 +162,13 @@ enum record_result record_read(json_t *record, struct sweep *sweep, enum record_
   const char *kind = field_text(record, "kind");
   if (!*kind)
     return error_set(error, "a record is an object with a \"kind\"");
+  if (scope == RECORD_SWEEP && fabs(field_number(record, "time")) > LATEST_WALL_SECONDS)
+    return error_set(error, "\"time\" must be in seconds since 1970; %.0f looks like milliseconds",
+                     field_number(record, "time"));
   if (strcmp(kind, "link") == 0)
     return read_link(record, sweep, scope, error);
   if (strcmp(kind, "status") == 0)
-    return read_check(record, sweep, scope, error);
+    return observation_from_json(record, sweep, scope, error);
   if (strcmp(kind, "sweep") == 0)
     return read_end(record, sweep);
   if (scope == RECORD_SWEEP)
@@ -182,6 +179,8 @@ enum record_result record_read(json_t *record, struct sweep *sweep, enum record_
     return summary_row_from_json(record, &sweep->summary, error);
   if (strcmp(kind, "relapse") == 0)
     return read_relapse(record, sweep, error);
+  if (strcmp(kind, "facts") == 0)
+    return read_facts(record, &sweep->facts);
   if (strcmp(kind, "state") == 0)
     return read_head(record, sweep, error);
   sweep_add_record(sweep, json_incref(record));

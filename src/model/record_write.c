@@ -1,6 +1,7 @@
 #include "model/record.h"
 
 #include "history_record.h"
+#include "observation_record.h"
 #include "record_fields.h"
 #include "summary_record.h"
 
@@ -12,7 +13,10 @@ struct output {
   json_t *source; /* NULL where only the sweep's own record has it */
 };
 
+/* Takes ownership of `record`, which may be NULL. */
 static void write_record(struct output output, json_t *record) {
+  if (!record)
+    return;
   if (output.source)
     json_object_update(record, output.source);
   /* One call to stdio a line is twice as quick as jansson's one a token. */
@@ -42,7 +46,8 @@ static json_t *link_json(const struct sweep *sweep, const struct link *link,
   put(record, "state", text(link_state_names[link_shown_state(link)]));
   put(record, "reason", text(reading->reason));
   put(record, "suspect", flag(verdict->streak && !verdict_is_bad(verdict)));
-  put(record, "lower_bound", flag(reading->beside_traffic));
+  put(record, "lower_bound", flag(reading->doubt));
+  put(record, "doubt", reading->doubt ? text(doubt_names[reading->doubt]) : NULL);
   put(record, "latency", flag(link->is_latency && !measured));
   put(record, "medium", json_string(link->medium));
   put(record, "method", text(link->method));
@@ -55,6 +60,7 @@ static json_t *link_json(const struct sweep *sweep, const struct link *link,
     put(record, link_flags[i].key,
         flag(*(const bool *)((const char *)link + link_flags[i].offset)));
   put(record, "typical", rounded(link->typical));
+  put(record, "odd", rounded(link->odd));
   put(record, "least", rounded(link->least));
   put(record, "sibling_margin", number(link->sibling_margin));
   put(record, "noise", number(link->noise));
@@ -68,24 +74,6 @@ static bool is_wanted(const struct link *link, enum record_scope scope) {
   return !link->transient || link_is_remarkable(link);
 }
 
-static json_t *check_json(const struct check *check, enum record_scope scope) {
-  json_t *record = json_pack("{ss ss ss ss}", "kind", "status", "part", check->part, "name",
-                             check->name, "state", link_state_names[check->seen]);
-  if (check->seen != LINK_OK || verdict_is_bad(&check->verdict)) {
-    put(record, "message", text(check->message));
-    put(record, "signature", text(check->signature));
-  }
-  put(record, "medium", text(check->medium));
-  put(record, "hardware", text(check->hardware));
-  put(record, "warning", flag(check->is_warning));
-  if (scope == RECORD_STATE) {
-    put(record, "accepted", text(check->accepted));
-    put(record, "expires", number(check->expires_wall_seconds));
-    put(record, "history", verdict_to_json(&check->verdict));
-  }
-  return record;
-}
-
 static json_t *fault_json(const struct fault *fault, double wall_seconds) {
   json_t *record =
       json_pack("{ss sf ss ss ss sf}", "kind", fault->is_warning ? "warning" : "fault", "time",
@@ -93,6 +81,7 @@ static json_t *fault_json(const struct fault *fault, double wall_seconds) {
                 link_state_names[fault->state], "since", fault->since_wall_seconds);
   put(record, "seen", flag(fault->seen));
   put(record, "by_status", flag(fault->by_status));
+  put(record, "wide", flag(fault->is_wide));
   put(record, "sibling_ratio", rounded(fault->sibling_ratio));
   put(record, "cause", text(fault->cause));
   put(record, "medium", text(fault->medium));
@@ -121,7 +110,8 @@ static json_t *head_json(const struct sweep *sweep) {
   put(record, "remote", flag(sweep->summary.is_remote));
   put(record, "healthy_links", number((double)sweep->summary.healthy_links));
   put(record, "skipped_links", number((double)sweep->summary.skipped_links));
-  put(record, "notes", json_incref(sweep->notes));
+  put(record, "health_is_costly", flag(sweep->health_is_costly));
+  put(record, "boot", text(sweep->boot_id));
   return record;
 }
 
@@ -131,6 +121,7 @@ static json_t *end_json(const struct sweep *sweep) {
                 rounded(sweep->duration_seconds), "bytes", sweep->bytes, "rounds", sweep->rounds);
   put(record, "software", text(sweep->software));
   put(record, "unsettled", flag(sweep->unsettled));
+  put(record, "cut_short", text(sweep->cut_short));
   put(record, "partial", flag(sweep->is_partial));
   return record;
 }
@@ -142,20 +133,30 @@ static void write_links(struct output output, const struct sweep *sweep, enum re
       write_record(output, link_json(sweep, &sweep->links[i], scope));
 }
 
+static void write_facts(struct output output, const struct facts *facts) {
+  const char *type;
+  json_t *all;
+  json_object_foreach (facts->by_type, type, all) {
+    if (json_object_size(all))
+      write_record(output, json_pack("{ss ss sO}", "kind", "facts", "type", type, "of", all));
+  }
+}
+
 static void write_sweep(FILE *file, const struct sweep *sweep, enum record_scope scope,
                         link_filter *wants) {
   bool state = scope == RECORD_STATE;
   json_t *source = json_pack("{so* so* so*}", "host", text(sweep->source.host), "probe",
                              text(sweep->source.probe), "block", text(sweep->source.block));
   struct output output = {file, state ? NULL : source};
-  if (state)
+  if (state) {
     write_record(output, head_json(sweep));
+    write_facts(output, &sweep->facts);
+  }
   for (size_t i = 0; i < json_array_size(sweep->records); i++)
     write_record(output, json_copy(json_array_get(sweep->records, i)));
   write_links(output, sweep, scope, wants);
-  for (size_t i = 0; i < sweep->check_count; i++)
-    if (state || sweep->checks[i].seen != LINK_UNKNOWN)
-      write_record(output, check_json(&sweep->checks[i], scope));
+  for (size_t i = 0; i < sweep->observation_count; i++)
+    write_record(output, observation_to_json(&sweep->observations[i], scope));
   for (size_t i = 0; i < sweep->fault_count; i++)
     write_record(output, fault_json(&sweep->faults[i], sweep->wall_seconds));
   for (size_t i = 0; state && i < sweep->relapse_count; i++)

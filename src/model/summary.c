@@ -1,7 +1,7 @@
 #include "model/summary.h"
 
 #include "base/array.h"
-#include "base/fields.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "model/sweep.h"
 
@@ -41,7 +41,7 @@ void summary_take_worst(struct summary_row *total, const struct summary_row *row
 }
 
 static bool is_firm(const struct link *link) {
-  return link->reading.outcome == LINK_OK && !link->reading.beside_traffic;
+  return link->reading.outcome == LINK_OK && !link->reading.doubt;
 }
 
 static struct summary_row *find_row(struct builder *self, size_t part, const struct link *link,
@@ -85,8 +85,8 @@ static int count_for(struct builder *self, size_t part, const struct link *link,
   }
   summary_take_worst(row, &own);
   /* To find a link down is to measure it. */
-  bool is_broken = reading->outcome == LINK_DOWN || reading->outcome == LINK_CORRUPT;
-  double measured = is_broken ? reading->wall_seconds : link->history.measured_wall_seconds;
+  double measured =
+      link_is_broken(link) ? reading->wall_seconds : link->history.measured_wall_seconds;
   row->measured_wall_seconds = fmax(row->measured_wall_seconds, measured);
   if (reading->outcome == LINK_SKIPPED && !*row->reason)
     TEXT_COPY(row->reason, reading->reason);
@@ -168,12 +168,7 @@ static const char *reason_for_no_plan(const struct sweep *sweep) {
   for (size_t i = 0; i < sweep->link_count; i++)
     if (link_was_measured(&sweep->links[i]))
       return NULL;
-  for (size_t i = 0; i < json_array_size(sweep->records); i++) {
-    const json_t *record = json_array_get(sweep->records, i);
-    if (strcmp(field_text(record, "kind"), "skipped") == 0)
-      return field_text(record, "reason");
-  }
-  return NULL;
+  return sweep_skip_reason(sweep);
 }
 
 /* A sweep with no plan has not loaded all links. One that never had a plan gets a stand-in row,
@@ -218,7 +213,7 @@ int summary_make(struct sweep *sweep, const struct sweep *previous, struct error
     bool was_waiting = before && !before->measured_wall_seconds;
     row->watched_wall_seconds = was_waiting ? before->watched_wall_seconds : sweep->wall_seconds;
     /* It may have been measured on a rail that this sweep has not loaded. */
-    if (before && sweep->is_large)
+    if (before && sweep->is_large && before->measured_wall_seconds <= clock_wall_seconds())
       row->measured_wall_seconds = fmax(row->measured_wall_seconds, before->measured_wall_seconds);
   }
   return 0;

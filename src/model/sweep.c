@@ -5,12 +5,15 @@
 #include "base/name_map.h"
 #include "base/text.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 void sweep_clear(struct sweep *sweep) {
   free(sweep->links);
-  free(sweep->checks);
+  free(sweep->observations);
+  free(sweep->known_faults);
+  json_decref(sweep->gauges_read);
   free(sweep->faults);
   free(sweep->relapses);
   free(sweep->parts);
@@ -19,7 +22,7 @@ void sweep_clear(struct sweep *sweep) {
   json_decref(sweep->parts_by_name);
   json_decref(sweep->evidence);
   json_decref(sweep->records);
-  json_decref(sweep->notes);
+  json_decref(sweep->facts.by_type);
   *sweep = (struct sweep){0};
 }
 
@@ -65,6 +68,7 @@ struct link *sweep_copy_link(struct sweep *sweep, const struct sweep *source,
   *link = *original;
   link->tried = false;
   link->passage_count = 0;
+  link->known_fault = 0;
   for (size_t i = 0; i < original->passage_count; i++) {
     const struct passage *passage = &link_passages(source, original)[i];
     const struct part *part = &source->parts[passage->part];
@@ -73,19 +77,102 @@ struct link *sweep_copy_link(struct sweep *sweep, const struct sweep *source,
   return link;
 }
 
-struct check *sweep_add_check(struct sweep *sweep, const char *part, const char *name,
-                              enum link_state seen, const char *message, struct error *error) {
-  struct check check = {.seen = seen, .verdict.state = LINK_UNKNOWN};
-  if (COPY_NAME(check.part, part) < 0 || COPY_NAME(check.name, name) < 0)
+struct observation *sweep_add_observation(struct sweep *sweep, const char *part, const char *name,
+                                          struct error *error) {
+  struct observation added = {.seen = LINK_UNKNOWN,
+                              .level.value = NAN,
+                              .design.value = NAN,
+                              .expected.value = NAN,
+                              .memory = memory_new()};
+  if (COPY_NAME(added.part, part) < 0 || COPY_NAME(added.name, name) < 0)
     return NULL;
-  TEXT_COPY(check.message, message ? message : "");
-  text_make_printable(check.message);
-  struct check *checks = with_room(sweep->checks, sweep->check_count, sizeof check, error);
-  if (!checks)
+  struct observation *all =
+      with_room(sweep->observations, sweep->observation_count, sizeof added, error);
+  if (!all)
     return NULL;
-  sweep->checks = checks;
-  checks[sweep->check_count] = check;
-  return &checks[sweep->check_count++];
+  sweep->observations = all;
+  all[sweep->observation_count] = added;
+  return &all[sweep->observation_count++];
+}
+
+void sweep_read_gauge(struct sweep *sweep, const char *name) {
+  if (!sweep->gauges_read)
+    sweep->gauges_read = json_object();
+  json_object_set_new_nocheck(sweep->gauges_read, name, json_true());
+}
+
+struct observation *sweep_observe(struct sweep *sweep, const struct gauge *gauge, const char *part,
+                                  const char *hardware) {
+  static struct observation spare;
+  struct error unused;
+  struct observation *added = sweep_add_observation(sweep, part, gauge->name, &unused);
+  if (!added) {
+    sweep->is_overfull = true;
+    spare = (struct observation){0};
+    return &spare;
+  }
+  sweep_read_gauge(sweep, gauge->name);
+  added->gauge = gauge;
+  added->kind = gauge->kind;
+  added->is_warning = gauge->only_warns;
+  TEXT_COPY(added->medium, gauge->medium ? gauge->medium : "");
+  TEXT_COPY(added->hardware, hardware ? hardware : "");
+  return added;
+}
+
+void sweep_observe_within(struct sweep *sweep, size_t wider) {
+  if (sweep->is_overfull)
+    return;
+  struct observation *last = &sweep->observations[sweep->observation_count - 1];
+  if (last->wider_count < MAX_WIDER)
+    last->wider[last->wider_count++] = (uint32_t)wider;
+}
+
+struct observation *sweep_find_observation(const struct sweep *sweep, const char *part,
+                                           const char *name) {
+  FOR_EACH_OBSERVATION (each, sweep) {
+    if (!each->is_retired && strcmp(each->part, part) == 0 && strcmp(each->name, name) == 0)
+      return each;
+  }
+  return NULL;
+}
+
+void sweep_pass_fault(struct sweep *sweep, const struct known_fault *fault) {
+  struct link *link = &sweep->links[sweep->link_count - 1];
+  size_t count = sweep->known_fault_count;
+  if (link->known_fault && sweep->known_faults[link->known_fault - 1].state >= fault->state)
+    return;
+  struct known_fault *all = array_with_room(sweep->known_faults, count, sizeof *all);
+  if (!all) {
+    sweep->is_overfull = true;
+    return;
+  }
+  all[count] = *fault;
+  sweep->known_faults = all;
+  link->known_fault = (uint32_t)++sweep->known_fault_count;
+}
+
+void sweep_cut_short(struct sweep *sweep, const char *reason) {
+  if (*sweep->cut_short)
+    return;
+  TEXT_COPY(sweep->cut_short, reason);
+  text_make_printable(sweep->cut_short);
+}
+
+const json_t *sweep_record_of_kind(const struct sweep *sweep, const char *kind) {
+  for (size_t i = 0; i < json_array_size(sweep->records); i++)
+    if (strcmp(field_text(json_array_get(sweep->records, i), "kind"), kind) == 0)
+      return json_array_get(sweep->records, i);
+  return NULL;
+}
+
+void sweep_add_skip(struct sweep *sweep, const char *reason) {
+  sweep_add_record(sweep, json_pack("{ss ss}", "kind", "skipped", "reason", reason));
+}
+
+const char *sweep_skip_reason(const struct sweep *sweep) {
+  const json_t *record = sweep_record_of_kind(sweep, "skipped");
+  return record ? field_text(record, "reason") : NULL;
 }
 
 struct fault *sweep_add_fault(struct sweep *sweep, const char *blame, struct error *error) {
@@ -120,10 +207,6 @@ void sweep_add_evidence(struct sweep *sweep, const char *part, const char *text)
   TEXT_APPEND(all, "; ", "%s", text);
   text_make_printable(all);
   json_object_set_new(sweep->evidence, part, json_string(all));
-}
-
-const char *check_signature(const struct check *check) {
-  return *check->signature ? check->signature : check->message;
 }
 
 void sweep_add_record(struct sweep *sweep, json_t *record) {

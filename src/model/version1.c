@@ -11,20 +11,14 @@
 /* Healthy PCIe paths that look alike have been seen to differ by 47%. */
 #define PCIE_SIBLING_MARGIN 0.5
 #define MAX_GROUPS 3
-#define SETTLED_COUNT 3
-#define VERSION1_MARGIN 0.07
-#define SHIFT_WARNING_SECONDS (7 * 86400.0)
-
-static bool starts_with(const char *text, const char *start) {
-  return strncmp(text, start, strlen(start)) == 0;
-}
 
 static bool is_device(const char *endpoint) {
   return strcmp(endpoint, ENDPOINT_HOST) != 0 && strcmp(endpoint, ENDPOINT_ALL) != 0;
 }
 
 static bool is_collective(const struct link *link) {
-  return starts_with(link->class, "collective") || (!is_device(link->src) && !is_device(link->dst));
+  return text_starts_with(link->class, "collective") ||
+         (!is_device(link->src) && !is_device(link->dst));
 }
 
 static const char *medium_of(const struct link *link) {
@@ -32,13 +26,13 @@ static const char *medium_of(const struct link *link) {
     return "collective";
   if (link_touches(link, ENDPOINT_HOST))
     return "host_link";
-  if (starts_with(link->class, "summary"))
+  if (text_starts_with(link->class, "summary"))
     return "summary";
-  if (starts_with(link->class, "inside_host"))
+  if (text_starts_with(link->class, "inside_host"))
     return "memory";
-  if (starts_with(link->class, "nvlink"))
+  if (text_starts_with(link->class, "nvlink"))
     return "nvlink";
-  if (starts_with(link->class, "pcie") || starts_with(link->class, "staged"))
+  if (text_starts_with(link->class, "pcie") || text_starts_with(link->class, "staged"))
     return "pcie";
   return "network";
 }
@@ -134,40 +128,4 @@ void version1_read_design(struct sweep *sweep, const json_t *record) {
     link->least = nominal * LEAST_OF_NOMINAL;
   }
   pass_parts(sweep, link, via);
-}
-
-/* The stored baseline stands for a whole period, so that the next few values cannot move it. */
-static void settle_baseline(struct history *history) {
-  struct healthy_values *samples = &history->samples;
-  samples->count = samples->recent_count;
-  if (samples->recent_count < SETTLED_COUNT)
-    return;
-  samples->best = (float)history->baseline;
-  samples->periods[samples->period_count++] = samples->best;
-}
-
-static void find_blamed(const struct sweep *sweep, struct link *link) {
-  struct history *history = &link->history;
-  if (history->accepted && link_touches(link, ENDPOINT_ALL))
-    TEXT_COPY(history->blamed, is_device(link->src) ? link->src : link->dst);
-  if (!verdict_is_bad(&history->verdict))
-    return;
-  for (size_t i = 0; i < sweep->fault_count && !*history->blamed; i++)
-    if (link_meets(sweep, link, sweep->faults[i].blame))
-      TEXT_COPY(history->blamed, sweep->faults[i].blame);
-}
-
-void version1_upgrade_state(struct sweep *sweep) {
-  for (size_t i = 0; i < sweep->link_count; i++) {
-    if (!sweep->links[i].history.samples.period_count)
-      settle_baseline(&sweep->links[i].history);
-    sweep->links[i].history.margin = VERSION1_MARGIN;
-    find_blamed(sweep, &sweep->links[i]);
-  }
-  for (size_t i = 0; i < sweep->check_count; i++) {
-    struct check *check = &sweep->checks[i];
-    const struct fault *warning = check->is_warning ? sweep_find_fault(sweep, check->part) : NULL;
-    if (warning)
-      check->expires_wall_seconds = warning->since_wall_seconds + SHIFT_WARNING_SECONDS;
-  }
 }

@@ -8,7 +8,4 @@
 /* Completes the design of the link added last from its record, which has no "medium". */
 void version1_read_design(struct sweep *sweep, const json_t *record);
 
-/* Completes a state that has been read whole. */
-void version1_upgrade_state(struct sweep *sweep);
-
 #endif

@@ -1,7 +1,7 @@
 /* What it means that hosts have not said hello. */
 #include "job.h"
 
-#include "launch/roll_call.h"
+#include "launch/muster.h"
 
 static bool is_present(const struct job *job, int host) {
   int per_host = job->fabric->ranks_per_host;
@@ -35,7 +35,7 @@ static enum job_status report_refusals(const struct job *job, struct error *erro
 static int lose_hosts(struct job *job, const int *absent, int count, struct error *error) {
   struct fabric *fabric = job->fabric;
   bool has_words = launcher_logs_in(fabric->launcher) && *child_stderr(job->child);
-  if (has_words && roll_call(job->run, fabric, absent, count, error) < 0)
+  if (has_words && muster_call_roll(job->run, fabric, absent, count, error) < 0)
     return -1;
   for (int i = 0; i < count; i++) {
     struct host *host = &fabric->hosts[absent[i]];
@@ -66,7 +66,7 @@ enum job_status job_explain_silence(struct job *job, struct error *error) {
     return JOB_BROKEN;
   if (!launcher_waits_for_all(fabric->launcher) || job->host_count < 2)
     return job->has_ended ? JOB_BROKEN : JOB_FAILED;
-  int answered = roll_call(job->run, fabric, job->asked, job->host_count, error);
+  int answered = muster_call_roll(job->run, fabric, job->asked, job->host_count, error);
   if (answered < 0)
     return JOB_FAILED;
   if (answered == job->host_count)

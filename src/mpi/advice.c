@@ -1,28 +1,13 @@
 #include "advice.h"
 
-#include "launch/fabric.h"
 #include "launch/hosts.h"
-#include "mpi/options.h"
+#include "model/part_names.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static int host_of(const struct fabric *fabric, const char *endpoint) {
-  char label[PART_SIZE];
-  snprintf(label, sizeof label, "%.*s", (int)strcspn(endpoint, ":"), endpoint);
-  return fabric_find_label(fabric, label);
-}
-
-/* The two hosts in "A_to_B" or the like; false for another name. */
-static bool find_ends(const struct fabric *fabric, const char *blame, const char *joint,
-                      int ends[2]) {
-  const char *middle = strstr(blame, joint);
-  if (!middle)
-    return false;
-  char first[PART_SIZE];
-  snprintf(first, sizeof first, "%.*s", (int)(middle - blame), blame);
-  ends[0] = host_of(fabric, first);
-  ends[1] = host_of(fabric, middle + strlen(joint));
-  return true;
+  return fabric_find_label(fabric, part_device(endpoint).text);
 }
 
 static void avoid(bool *avoided, int host) {
@@ -30,18 +15,8 @@ static void avoid(bool *avoided, int host) {
     avoided[host] = true;
 }
 
-static bool is_link(const char *blame) {
-  return strstr(blame, "_to_") || strstr(blame, "_and_");
-}
-
 static void avoid_part(const struct fabric *fabric, const struct sweep *sweep, const char *blame,
                        bool *avoided) {
-  int ends[2];
-  if (find_ends(fabric, blame, "_or_", ends)) {
-    avoid(avoided, ends[0]);
-    avoid(avoided, ends[1]);
-    return;
-  }
   int host = host_of(fabric, blame);
   avoid(avoided, host);
   /* No choice of hosts gets round a fault that they all share. */
@@ -54,27 +29,36 @@ static void avoid_part(const struct fabric *fabric, const struct sweep *sweep, c
 }
 
 /* Doing without one end is enough. */
-static void avoid_link(const struct fabric *fabric, const char *blame, bool *avoided) {
-  int ends[2];
-  if (!find_ends(fabric, blame, "_to_", ends) && !find_ends(fabric, blame, "_and_", ends))
-    return;
-  if (ends[0] < 0)
-    avoid(avoided, ends[1]);
-  else if (ends[1] < 0 || !avoided[ends[1]])
-    avoid(avoided, ends[0]);
+static void avoid_link(const struct fabric *fabric, const struct part_name ends[2], bool *avoided) {
+  int first = host_of(fabric, ends[0].text), second = host_of(fabric, ends[1].text);
+  if (first < 0)
+    avoid(avoided, second);
+  else if (second < 0 || !avoided[second])
+    avoid(avoided, first);
 }
 
-static int add_record(const struct fabric *fabric, struct sweep *sweep, struct error *error) {
+static void avoid_faults(const struct fabric *fabric, const struct sweep *sweep, bool of_links,
+                         bool *avoided) {
+  for (size_t i = 0; i < sweep->fault_count; i++) {
+    const char *rest = sweep->faults[i].blame;
+    struct part_name choice, ends[2];
+    while (!sweep->faults[i].is_warning && part_next_choice(&rest, &choice)) {
+      bool is_link = part_ends(choice.text, ends);
+      if (is_link && of_links)
+        avoid_link(fabric, ends, avoided);
+      else if (!is_link && !of_links)
+        avoid_part(fabric, sweep, choice.text, avoided);
+    }
+  }
+}
+
+int advice_add(const struct fabric *fabric, struct sweep *sweep, struct error *error) {
   bool *avoided = calloc(fabric->host_count, sizeof *avoided);
   if (!avoided)
     return error_no_memory(error);
-  const struct fault *end = sweep->faults + sweep->fault_count;
-  for (const struct fault *fault = sweep->faults; fault < end; fault++)
-    if (!fault->is_warning && !is_link(fault->blame))
-      avoid_part(fabric, sweep, fault->blame, avoided);
-  for (const struct fault *fault = sweep->faults; fault < end; fault++)
-    if (!fault->is_warning && is_link(fault->blame))
-      avoid_link(fabric, fault->blame, avoided);
+  /* Links come last, since one of their ends may be avoided already. */
+  avoid_faults(fabric, sweep, false, avoided);
+  avoid_faults(fabric, sweep, true, avoided);
   json_t *names = json_array();
   for (int host = 0; host < fabric->host_count; host++)
     if (avoided[host])
@@ -86,15 +70,5 @@ static int add_record(const struct fabric *fabric, struct sweep *sweep, struct e
   free(list);
   json_decref(names);
   free(avoided);
-  return status;
-}
-
-int advice_add(struct run *run, struct error *error) {
-  const struct mpi_options *options = (const struct mpi_options *)run->options;
-  if (!options->launch.allocation_id)
-    return 0;
-  struct fabric *fabric = fabric_new(&options->launch, error);
-  int status = fabric ? add_record(fabric, run->sweep, error) : -1;
-  fabric_free(fabric);
   return status;
 }

@@ -2,9 +2,9 @@
 #ifndef MPI_ADVICE_H
 #define MPI_ADVICE_H
 
-#include "run/probe.h"
+#include "launch/fabric.h"
 
-/* Inside an allocation, adds the record "exclude": the hosts to avoid, as Slurm takes them. */
-int advice_add(struct run *run, struct error *error);
+/* Adds the record "exclude": the hosts to avoid, as Slurm takes them. */
+int advice_add(const struct fabric *fabric, struct sweep *sweep, struct error *error);
 
 #endif

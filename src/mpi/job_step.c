@@ -115,7 +115,8 @@ static void take_result(struct job *job, struct task *task, struct link *link,
   else if (result->bypassed_port && *job->fabric->rail)
     link_unmeasured(link, LINK_SKIPPED, "the data did not go through %s", job->fabric->rail);
   else if (value > 0)
-    link_measured(link, value, doubtful || task->is_lower_bound);
+    link_measured(link, value,
+                  doubtful || task->is_lower_bound ? DOUBT_BESIDE_TRAFFIC : DOUBT_NONE);
   else
     link_unmeasured(link, LINK_SKIPPED, "%s", result->skipped);
 }

@@ -1,6 +1,7 @@
 /* The tests of a sweep, and the links of those that all ranks run together. */
 #include "planner.h"
 
+#include "base/array.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "link_design.h"
@@ -11,14 +12,12 @@
 struct link *planner_add_task(struct planner *self, struct task task, const char *src,
                               const char *dst, const char *test) {
   struct plan *plan = self->plan;
-  if (!(plan->count & (plan->count - 1))) {
-    struct task *tasks = reallocarray(plan->tasks, 2 * plan->count + 1, sizeof task);
-    if (!tasks) {
-      error_format(self->error, "out of memory");
-      return NULL;
-    }
-    plan->tasks = tasks;
+  struct task *tasks = array_with_room(plan->tasks, plan->count, sizeof task);
+  if (!tasks) {
+    error_format(self->error, "out of memory");
+    return NULL;
   }
+  plan->tasks = tasks;
   struct link *link = sweep_add_link(plan->sweep, src, dst, test, self->error);
   if (link) {
     task.pending = true;
@@ -63,20 +62,25 @@ static int add_for_all(struct planner *self, enum operation operation, const cha
   return is_on_home_rail(self) ? add_collective(self, for_all(operation), test) : 0;
 }
 
+static bool is_halo(const struct link *link, const void *context) {
+  (void)context;
+  return text_starts_with(link->test, "halo_");
+}
+
 /* Without a grid there are still the links of the last one to be called skipped. */
 static int skip_halo(struct planner *self) {
-  const struct sweep *previous = self->previous;
-  for (size_t i = 0; i < previous->link_count; i++) {
-    const struct link *earlier = &previous->links[i];
-    if (earlier->retired || strncmp(earlier->test, "halo_", strlen("halo_")) != 0)
-      continue;
-    if (add_collective(self, for_all(OP_HALO), earlier->test) < 0)
-      return -1;
+  struct sweep last = {0};
+  int status = recall_carry_links(self->recall, &last, is_halo, NULL, NULL, self->error);
+  for (size_t i = 0; status == 0 && i < last.link_count; i++) {
+    status = add_collective(self, for_all(OP_HALO), last.links[i].test);
+    if (status < 0)
+      break;
     self->plan->tasks[self->plan->count - 1].pending = false;
     link_unmeasured(&self->plan->sweep->links[self->plan->count - 1], LINK_SKIPPED,
                     "the hosts that are left do not fill the Grid");
   }
-  return 0;
+  sweep_clear(&last);
+  return status;
 }
 
 static int add_halo(struct planner *self) {
@@ -145,18 +149,14 @@ void plan_host_set(const struct fabric *fabric, char digest[40]) {
   snprintf(digest, 40, "%016" PRIx64, sum);
 }
 
-int plan_make(struct plan *plan, const struct sweep *previous, const struct grid *grid,
-              int64_t turn, struct error *error) {
+int plan_make(struct plan *plan, const struct recall *recall, const struct grid *grid, int64_t turn,
+              struct error *error) {
   plan->fabric->rail_is_final = true;
   const struct fabric *fabric = plan->fabric;
   plan->sweep->is_large = fabric_is_large(fabric);
   TEXT_COPY(plan->sweep->rail, fabric->rail);
-  struct planner self = {.plan = plan,
-                         .fabric = fabric,
-                         .previous = previous,
-                         .grid = grid,
-                         .turn = turn,
-                         .error = error};
+  struct planner self = {
+      .plan = plan, .fabric = fabric, .recall = recall, .grid = grid, .turn = turn, .error = error};
   self.available = calloc(fabric->host_count, sizeof *self.available);
   if (!self.available)
     return error_no_memory(error);

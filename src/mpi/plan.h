@@ -4,6 +4,7 @@
 
 #include "launch/fabric.h"
 #include "mpi/messages.h"
+#include "verdict/recall.h"
 
 #define EVERY_MEMBER (-1)
 /* Keeps an order within the pipe to rank 0: mpiexec aborts when that is full. */
@@ -46,8 +47,8 @@ struct step {
 /* Adds the links to plan->sweep, which has none. `grid` is the one that the ranks chose: without
  * dimensions if they do not fill Grid, and NULL if no job runs. `turn` counts the sweeps on this
  * rail. */
-int plan_make(struct plan *plan, const struct sweep *previous, const struct grid *grid,
-              int64_t turn, struct error *error);
+int plan_make(struct plan *plan, const struct recall *recall, const struct grid *grid, int64_t turn,
+              struct error *error);
 void plan_clear(struct plan *plan);
 
 /* Finds the next step, and returns false if there is none. On the way it gives tasks that cannot

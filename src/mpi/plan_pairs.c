@@ -51,11 +51,10 @@ static bool is_suspect(const struct planner *self, int member) {
          name_map_get(self->suspects, fabric_port_name(self->fabric, host).text) >= 0;
 }
 
-static void find_suspects(struct planner *self, const struct sweep *previous) {
-  for (const struct link *link = previous->links; link < previous->links + previous->link_count;
-       link++)
-    if (verdict_is_in_doubt(&link->history.verdict) && strcmp(link->test, "pairs") == 0 &&
-        link_touches(link, ENDPOINT_ALL))
+static void find_suspects(struct planner *self) {
+  size_t place = 0;
+  for (const struct link *link; (link = recall_next_low_link(self->recall, &place));)
+    if (strcmp(link->test, "pairs") == 0 && link_touches(link, ENDPOINT_ALL))
       name_map_put(self->suspects, strcmp(link->src, ENDPOINT_ALL) ? link->src : link->dst, 0);
 }
 
@@ -110,17 +109,17 @@ static int put_once(json_t *planned, int src, int dst) {
 }
 
 static bool is_open_case(const struct link *link) {
-  return link->transient && link->rotates && !link->retired && strcmp(link->test, "pairs") == 0 &&
-         verdict_is_in_doubt(&link->history.verdict);
+  return link->transient && link->rotates && strcmp(link->test, "pairs") == 0;
 }
 
 /* A pair that read low must not wait for its next turn to be confirmed or cleared. */
-static int add_open_cases(struct planner *self, const struct sweep *previous, size_t first_pair) {
+static int add_open_cases(struct planner *self, size_t first_pair) {
   const struct fabric *fabric = self->fabric;
   json_t *planned = json_object();
   int status = 0, room = 2 * ROTATING_ROUNDS * fabric_member_count(fabric);
-  for (size_t i = 0; status == 0 && room && i < previous->link_count; i++) {
-    const struct link *link = &previous->links[i];
+  size_t place = 0;
+  const struct link *link;
+  while (status == 0 && room && (link = recall_next_low_link(self->recall, &place))) {
     int src = is_open_case(link) ? fabric_find_member(fabric, link->src) : -1;
     int dst = src >= 0 ? fabric_find_member(fabric, link->dst) : -1;
     if (dst < 0 || fabric->hosts[src / fabric->ranks_per_host].state != LINK_OK ||
@@ -159,14 +158,14 @@ static int add_pairs(struct planner *self) {
     return -1;
   if (!fabric_is_large(self->fabric))
     return 0;
-  if (add_open_cases(self, self->previous, first) < 0)
+  if (add_open_cases(self, first) < 0)
     return -1;
   return add_summaries(self);
 }
 
 int planner_add_pairs(struct planner *self) {
   self->suspects = json_object();
-  find_suspects(self, self->previous);
+  find_suspects(self);
   int status = add_pairs(self);
   json_decref(self->suspects);
   self->suspects = NULL;

@@ -10,7 +10,7 @@
 struct planner {
   struct plan *plan;
   const struct fabric *fabric;
-  const struct sweep *previous;
+  const struct recall *recall;
   const struct grid *grid; /* NULL if no job runs */
   int64_t turn;
   int *available; /* hosts */

@@ -6,7 +6,9 @@
 #include <string.h>
 
 #define TRANSPORT_PART "mpi_transport"
-#define TRANSPORT_CHECK "transport"
+
+static const struct gauge transport_gauge = {"transport", OBSERVED_STATE, .medium = "network",
+                                             .only_warns = true};
 
 static void add_evidence(const struct fabric *fabric, int host, struct sweep *sweep) {
   const struct host_port *port = &fabric->hosts[host].port;
@@ -25,36 +27,22 @@ static bool misses_its_port(const struct host *host) {
   return host->state == LINK_OK && (port->is_bypassed || is_slowed_by_tcp);
 }
 
-static int warn(const struct host *first, int count, struct sweep *sweep, struct error *error) {
-  struct check *check =
-      sweep_add_check(sweep, TRANSPORT_PART, TRANSPORT_CHECK, LINK_DEGRADED, NULL, error);
-  if (!check)
-    return -1;
+static void warn(const struct host *first, int count, struct sweep *sweep) {
   const struct host_port *port = &first->port;
-  check->is_warning = true;
-  TEXT_COPY(check->medium, "network");
-  TEXT_COPY(check->signature, port->is_bypassed ? "bypassed" : "tcp");
-  snprintf(check->message, sizeof check->message,
-           "the ports of %d host%s are not what is measured: %s has %s, %s, and MPI's data", count,
-           count == 1 ? "" : "s", first->label, port->name, port->status);
+  struct observation *transport = sweep_observe(sweep, &transport_gauge, TRANSPORT_PART, NULL);
+  transport->seen = LINK_DEGRADED;
+  TEXT_COPY(transport->signature, port->is_bypassed ? "bypassed" : "tcp");
+  observation_say(transport,
+                  "the ports of %d host%s are not what is measured: %s has %s, %s, and MPI's data ",
+                  count, count == 1 ? "" : "s", first->label, port->name, port->status);
   if (!port->is_bypassed)
-    TEXT_APPEND(check->message, " ", "took it as TCP, without RDMA");
+    observation_say(transport, "took it as TCP, without RDMA");
   else if (*port->bypass)
-    TEXT_APPEND(check->message, " ", "went through %s", port->bypass);
+    observation_say(transport, "went through %s", port->bypass);
   else
-    TEXT_APPEND(check->message, " ", "went another way");
+    observation_say(transport, "went another way");
   if (port->is_rdma)
-    TEXT_APPEND(check->message, "; ", "use an MPI that runs on UCX or libfabric's RDMA providers");
-  return 0;
-}
-
-static bool was_warned_of(const struct sweep *previous) {
-  for (size_t i = 0; i < previous->check_count; i++) {
-    const struct check *check = &previous->checks[i];
-    if (strcmp(check->name, TRANSPORT_CHECK) == 0)
-      return verdict_is_in_doubt(&check->verdict) || *check->accepted;
-  }
-  return false;
+    observation_say(transport, "; use an MPI that runs on UCX or libfabric's RDMA providers");
 }
 
 static bool has_measured_the_network(const struct sweep *sweep) {
@@ -64,8 +52,8 @@ static bool has_measured_the_network(const struct sweep *sweep) {
   return false;
 }
 
-int port_findings_add(const struct fabric *fabric, struct sweep *sweep,
-                      const struct sweep *previous, struct error *error) {
+void port_findings_add(const struct fabric *fabric, const struct run *run) {
+  struct sweep *sweep = run->sweep;
   const struct host *first = NULL;
   int count = 0;
   for (int i = 0; i < fabric->host_count; i++) {
@@ -77,8 +65,8 @@ int port_findings_add(const struct fabric *fabric, struct sweep *sweep,
     count++;
   }
   if (first)
-    return warn(first, count, sweep, error);
-  if (!was_warned_of(previous) || !has_measured_the_network(sweep))
-    return 0;
-  return sweep_add_check(sweep, TRANSPORT_PART, TRANSPORT_CHECK, LINK_OK, NULL, error) ? 0 : -1;
+    warn(first, count, sweep);
+  else if (recall_is_open(run->recall, &transport_gauge, TRANSPORT_PART) &&
+           has_measured_the_network(sweep))
+    sweep_observe(sweep, &transport_gauge, TRANSPORT_PART, NULL)->seen = LINK_OK;
 }

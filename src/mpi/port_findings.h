@@ -3,9 +3,9 @@
 #define MPI_PORT_FINDINGS_H
 
 #include "launch/fabric.h"
+#include "run/probe.h"
 
 /* Gives each port's status as evidence, and warns if the readings are not those of the ports. */
-int port_findings_add(const struct fabric *fabric, struct sweep *sweep,
-                      const struct sweep *previous, struct error *error);
+void port_findings_add(const struct fabric *fabric, const struct run *run);
 
 #endif

@@ -4,9 +4,8 @@
 #include "advice.h"
 #include "attendance.h"
 #include "base/clock.h"
-#include "base/fields.h"
 #include "base/text.h"
-#include "host_checks.h"
+#include "hosts_down.h"
 #include "launch/launcher.h"
 #include "launch/waiting.h"
 #include "nccl/nccl.h"
@@ -17,8 +16,19 @@
 
 /* A first failure may be a neighbour's, so the task then gets a try alone. */
 #define FAILURES_TILL_DOWN 2
+
+struct place {
+  int number;
+};
+static const struct message_field turn_fields[] = {
+    {"turn", &int_field, MEMBER_OF(struct place, number)}, {0}};
+static const struct fact_type rotation_type = {"rotation", sizeof(struct place), turn_fields};
+
 /* The first task that the last sweep did not reach. */
-#define UNFINISHED_KEY "unfinished_from"
+static const struct message_field unfinished_fields[] = {
+    {"from", &int_field, MEMBER_OF(struct place, number)}, {0}};
+static const struct fact_type unfinished_type = {"unfinished", sizeof(struct place),
+                                                 unfinished_fields};
 
 static void *open_sweep(struct run *run, struct error *error) {
   struct mpi_sweep *self = calloc(1, sizeof *self);
@@ -42,19 +52,19 @@ static void *open_sweep(struct run *run, struct error *error) {
 }
 
 static int choose_rail(struct mpi_sweep *self, int64_t rotation, struct error *error) {
-  json_t *notes = self->run->sweep->notes;
+  struct facts *facts = &self->run->sweep->facts;
   self->rotation = rotation;
-  json_object_set_new(notes, "turn", json_integer(rotation));
-  return rails_choose(self->fabric, notes, rotation, error);
+  facts_put(facts, &rotation_type, FACT_OF_BLOCK, &(struct place){(int)rotation});
+  return rails_choose(self->fabric, facts, rotation, error);
 }
 
 /* A sweep that was brought forward looks at the same rail and pairs again. */
 static int64_t next_rotation(const struct run *run) {
-  const json_t *notes = run->sweep->notes;
   if (run->options->stores_nothing)
     return run->options->turn;
-  bool moves_on = json_object_get(notes, "turn") && !run->options->rules.follow_up;
-  return abs(field_int(notes, "turn")) + moves_on;
+  struct place turn;
+  bool has_turned = facts_get(&run->sweep->facts, &rotation_type, FACT_OF_BLOCK, &turn);
+  return llabs(turn.number) + (has_turned && !run->options->rules.follow_up);
 }
 
 static int ensure_job(struct mpi_sweep *self, struct error *error) {
@@ -76,14 +86,14 @@ static int launch_on_a_rail(struct mpi_sweep *self, struct error *error) {
   for (int tried = 1; status == 0; tried++) {
     status = ensure_job(self, error);
     bool is_useless = status < 0 ? fabric->mpi_has_failed : fabric->severed;
-    if (!is_useless || !rails_is_guess(fabric, run->sweep->notes) || tried == fabric->rail_count)
+    if (!is_useless || !rails_is_guess(fabric, &run->sweep->facts) || tried == fabric->rail_count)
       return status;
     if (status == 0)
       error_format(error, "no host reaches another");
     error_format_prefix(error, "%s is passed over, and Rails can leave it out", fabric->rail);
     bool is_late =
         run->deadline_seconds - clock_monotonic_seconds() < run->options->timeout_seconds / 2;
-    if (is_late && !rails_any_proven(run->sweep->notes))
+    if (is_late && !rails_any_proven(&run->sweep->facts))
       return -1;
     sweep_add_notice(run->sweep, error);
     fabric_start_afresh(fabric);
@@ -158,17 +168,20 @@ static int run_steps_from(struct mpi_sweep *self, size_t first, struct error *er
 
 /* What the last sweep had no time for goes first. */
 static int run_plan(struct mpi_sweep *self, struct error *error) {
-  json_t *notes = self->run->sweep->notes;
-  size_t unfinished = abs(field_int(notes, UNFINISHED_KEY));
+  struct facts *facts = &self->run->sweep->facts;
+  struct place task;
+  facts_get(facts, &unfinished_type, FACT_OF_BLOCK, &task);
+  size_t unfinished = (size_t)task.number;
   if (self->job && unfinished && unfinished < self->plan.count &&
       run_steps_from(self, unfinished, error) < 0)
     return -1;
   if (!self->stopped && run_steps_from(self, 0, error) < 0)
     return -1;
   if (!self->stopped)
-    json_object_del(notes, UNFINISHED_KEY);
+    facts_forget(facts, &unfinished_type, NULL);
   else if (self->plan.first_pending)
-    json_object_set_new(notes, UNFINISHED_KEY, json_integer((json_int_t)self->plan.first_pending));
+    facts_put(facts, &unfinished_type, FACT_OF_BLOCK,
+              &(struct place){(int)self->plan.first_pending});
   return 0;
 }
 
@@ -177,9 +190,9 @@ static int measure_with_mpi(struct mpi_sweep *self, struct error *error) {
   if (launch_on_a_rail(self, error) < 0)
     return -1;
   if (self->job && self->job->host_count > 1)
-    rails_prove(self->fabric, self->run->sweep->notes);
+    rails_prove(self->fabric, &self->run->sweep->facts);
   const struct grid *grid = self->job ? &self->job->grid : NULL;
-  if (plan_make(plan, self->run->previous, grid, self->rotation / self->fabric->rail_count, error) <
+  if (plan_make(plan, self->run->recall, grid, self->rotation / self->fabric->rail_count, error) <
       0)
     return -1;
   if (run_plan(self, error) < 0)
@@ -190,7 +203,8 @@ static int measure_with_mpi(struct mpi_sweep *self, struct error *error) {
                      json_pack("{ss si}", "kind", "rotation", "turns", self->fabric->rail_count));
   if (plan_summarize(plan, error) < 0)
     return -1;
-  return port_findings_add(self->fabric, self->run->sweep, self->run->previous, error);
+  port_findings_add(self->fabric, self->run);
+  return 0;
 }
 
 static int measure(void *state, struct error *error) {
@@ -217,12 +231,12 @@ static int measure(void *state, struct error *error) {
   if (status == 0)
     status = nccl_report(nccl, error);
   nccl_free(nccl);
-  if (status < 0)
-    return -1;
-  return fabric_add_checks(self->fabric, self->run->sweep, self->run->previous, error);
+  if (status == 0)
+    hosts_observe(self->fabric, self->run);
+  return status;
 }
 
-static void close_sweep(void *state) {
+static void release(void *state) {
   struct mpi_sweep *self = state;
   const struct watch *watch = &self->run->watch;
   job_free(self->job, true);
@@ -231,6 +245,17 @@ static void close_sweep(void *state) {
          !watch->should_stop(watch->context))
     clock_sleep(0.02);
   launcher_close(self->fabric->launcher);
+}
+
+static int conclude(void *state, struct error *error) {
+  const struct mpi_sweep *self = state;
+  if (!self->fabric->options->allocation_id)
+    return 0;
+  return advice_add(self->fabric, self->run->sweep, error);
+}
+
+static void close_sweep(void *state) {
+  struct mpi_sweep *self = state;
   plan_clear(&self->plan);
   fabric_free(self->fabric);
   free(self);
@@ -249,6 +274,7 @@ const struct probe mpi_probe = {
     .open = open_sweep,
     .measure = measure,
     .retest = mpi_retest,
+    .release = release,
+    .conclude = conclude,
     .close = close_sweep,
-    .conclude = advice_add,
 };

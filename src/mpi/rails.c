@@ -1,15 +1,9 @@
 #include "rails.h"
 
-#include "base/fields.h"
 #include "base/text.h"
 #include "mpi/port_variables.h"
 
 #include <string.h>
-
-/* For each host, the ports that have worked on it, each between blanks: " mlx5_0 mlx5_1 ". */
-#define PORTS_KEY "ports"
-/* The rails on which hosts have reached each other, in the same form. */
-#define PROVEN_KEY "proven_rails"
 
 /* These measure nothing on the other rails. */
 #define TESTS_OF_HOME_RAIL                                                                         \
@@ -19,8 +13,26 @@ struct port_list {
   char text[MAX_RAILS * RAIL_SIZE + 2];
 };
 
-static const char *known_ports(const struct fabric *fabric, const json_t *notes, int host) {
-  return field_text(json_object_get(notes, PORTS_KEY), fabric->hosts[host].label);
+/* Ports are listed between blanks: " mlx5_0 mlx5_1 ". */
+static const struct message_field list_fields[] = {
+    {"ports", &path_field, MEMBER_OF(struct port_list, text)}, {0}};
+/* For each host, those that have worked on it. */
+static const struct fact_type host_ports_type = {"host_ports", sizeof(struct port_list),
+                                                 list_fields};
+/* The rails on which hosts have reached each other. */
+static const struct fact_type proven_type = {"proven_rails", sizeof(struct port_list), list_fields};
+
+static struct port_list known_ports(const struct fabric *fabric, const struct facts *facts,
+                                    int host) {
+  struct port_list list;
+  facts_get(facts, &host_ports_type, fabric->hosts[host].label, &list);
+  return list;
+}
+
+static struct port_list proven_rails(const struct facts *facts) {
+  struct port_list list;
+  facts_get(facts, &proven_type, FACT_OF_BLOCK, &list);
+  return list;
 }
 
 static bool lists(const char *list, const char *port) {
@@ -34,12 +46,11 @@ static int compare_names(const void *a, const void *b) {
 }
 
 /* The ports of all hosts that have several. */
-static struct rail_names find_rails(const struct fabric *fabric, const json_t *notes) {
+static struct rail_names find_rails(const struct fabric *fabric, const struct facts *facts) {
   struct rail_names all = {0};
   struct error unused;
   for (int host = 0; host < fabric->host_count; host++) {
-    struct port_list list;
-    TEXT_COPY(list.text, known_ports(fabric, notes, host));
+    struct port_list list = known_ports(fabric, facts, host);
     char *rest = list.text, *first = strtok_r(rest, " ", &rest);
     for (char *port; (port = strtok_r(NULL, " ", &rest));) {
       rail_names_add(&all, first, &unused);
@@ -58,15 +69,16 @@ static bool user_has_chosen_ports(const struct mpi_options *options) {
   return false;
 }
 
-int rails_choose(struct fabric *fabric, const json_t *notes, int64_t turn, struct error *error) {
+int rails_choose(struct fabric *fabric, const struct facts *facts, int64_t turn,
+                 struct error *error) {
   struct rail_names rails = fabric->options->rails;
   if (!rails.count && !user_has_chosen_ports(mpi_options_of(fabric)))
-    rails = find_rails(fabric, notes);
+    rails = find_rails(fabric, facts);
   if (fabric->host_count == 1)
     rails.count = 0;
   fabric->rail_count = rails.count ? rails.count : 1;
   int own = (int)(turn % fabric->rail_count), home = 0;
-  while (home < own && !lists(field_text(notes, PROVEN_KEY), rails.names[home]))
+  while (home < own && !lists(proven_rails(facts).text, rails.names[home]))
     home++;
   if (!(mpi_options_of(fabric)->tests & ~TESTS_OF_HOME_RAIL))
     own = home;
@@ -79,73 +91,68 @@ static void add_port(struct port_list *list, const char *port) {
     TEXT_APPEND(list->text, "", "%s%s ", *list->text ? "" : " ", port);
 }
 
-static void learn_ports(const struct fabric *fabric, json_t *notes, int host,
+static void learn_ports(const struct fabric *fabric, struct facts *facts, int host,
                         const struct rail_names *ports) {
-  struct port_list list;
-  TEXT_COPY(list.text, known_ports(fabric, notes, host));
+  struct port_list list = known_ports(fabric, facts, host);
   add_port(&list, fabric->rail);
   for (int i = 0; i < ports->count; i++)
     add_port(&list, ports->names[i]);
-  if (!*list.text)
-    return;
-  if (!json_object_get(notes, PORTS_KEY))
-    json_object_set_new(notes, PORTS_KEY, json_object());
-  json_object_set_new(json_object_get(notes, PORTS_KEY), fabric->hosts[host].label,
-                      json_string(list.text));
+  if (*list.text)
+    facts_put(facts, &host_ports_type, fabric->hosts[host].label, &list);
 }
 
-void rails_prove(const struct fabric *fabric, json_t *notes) {
-  struct port_list list;
-  TEXT_COPY(list.text, field_text(notes, PROVEN_KEY));
+void rails_prove(const struct fabric *fabric, struct facts *facts) {
+  struct port_list list = proven_rails(facts);
   add_port(&list, fabric->rail);
   if (*list.text)
-    json_object_set_new(notes, PROVEN_KEY, json_string(list.text));
+    facts_put(facts, &proven_type, FACT_OF_BLOCK, &list);
 }
 
-bool rails_any_proven(const json_t *notes) {
-  return *field_text(notes, PROVEN_KEY);
+bool rails_any_proven(const struct facts *facts) {
+  return *proven_rails(facts).text;
 }
 
-bool rails_is_guess(const struct fabric *fabric, const json_t *notes) {
+bool rails_is_guess(const struct fabric *fabric, const struct facts *facts) {
   return *fabric->rail && !fabric->options->rails.count &&
-         !lists(field_text(notes, PROVEN_KEY), fabric->rail);
+         !lists(proven_rails(facts).text, fabric->rail);
 }
 
 /* Whether a host that cannot use this sweep's rail has lost it, and did not just never have it. */
-static bool has_lost_rail(const struct fabric *fabric, const json_t *notes, int host) {
-  return lists(known_ports(fabric, notes, host), fabric->rail) ||
+static bool has_lost_rail(const struct fabric *fabric, const struct facts *facts, int host) {
+  return lists(known_ports(fabric, facts, host).text, fabric->rail) ||
          (fabric->options->rails.count && !fabric->hosts[host].lacks_rail);
 }
 
-void rails_take_hello(struct fabric *fabric, json_t *notes, int index, const struct hello *hello) {
+void rails_take_hello(struct fabric *fabric, struct facts *facts, int index,
+                      const struct hello *hello) {
   struct host *host = &fabric->hosts[index];
   host->lacks_rail = *hello->port_missing;
   const char *refusal = host->lacks_rail ? hello->port_missing : hello->port_down;
   if (*refusal) {
-    enum link_state state = has_lost_rail(fabric, notes, index) ? LINK_DOWN : LINK_SKIPPED;
+    enum link_state state = has_lost_rail(fabric, facts, index) ? LINK_DOWN : LINK_SKIPPED;
     fabric_set_aside(fabric, index, state, "%s", refusal);
     host->port_at_fault = true;
   }
   if (host->state == LINK_OK)
-    learn_ports(fabric, notes, index, &hello->ports);
+    learn_ports(fabric, facts, index, &hello->ports);
 }
 
-int rails_settle(struct fabric *fabric, json_t *notes, const int *hosts, int count, int64_t turn,
-                 struct error *error) {
+int rails_settle(struct fabric *fabric, struct facts *facts, const int *hosts, int count,
+                 int64_t turn, struct error *error) {
   if (fabric->rail_is_final)
     return 0;
   if (!*fabric->rail)
-    return rails_choose(fabric, notes, turn, error) < 0 ? -1 : *fabric->rail != '\0';
+    return rails_choose(fabric, facts, turn, error) < 0 ? -1 : *fabric->rail != '\0';
   for (int i = 0; i < count; i++)
     if (!fabric->hosts[hosts[i]].lacks_rail)
       return 0;
   if (fabric->options->rails.count)
     return error_set(error, "Rails: no host has a port %s", fabric->rail);
   /* The ports have new names. */
-  json_object_del(notes, PROVEN_KEY);
-  json_object_del(notes, PORTS_KEY);
+  facts_forget(facts, &proven_type, NULL);
+  facts_forget(facts, &host_ports_type, NULL);
   fabric_start_afresh(fabric);
-  return rails_choose(fabric, notes, turn, error) < 0 ? -1 : 1;
+  return rails_choose(fabric, facts, turn, error) < 0 ? -1 : 1;
 }
 
 int rails_confirm(struct fabric *fabric, const int *hosts, int count, struct error *error) {

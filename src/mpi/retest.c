@@ -15,7 +15,7 @@ static bool deserves_quick_look(const struct mpi_sweep *self, size_t index) {
   const struct task *task = &self->plan.tasks[index];
   const struct link *link = &self->run->sweep->links[index];
   return self->job && !task->retested && task->operation == OP_BANDWIDTH && !link->crosses_trunk &&
-         link->reading.beside_traffic && !is_good(self, link);
+         link->reading.doubt && !is_good(self, link);
 }
 
 static int run_alone(struct mpi_sweep *self, size_t index, bool thorough, struct error *error) {
@@ -31,8 +31,8 @@ static int retest_one(struct mpi_sweep *self, size_t index, struct error *error)
   struct link *link = &self->run->sweep->links[index];
   /* Loaded trunks, ports or CPUs lower many readings that cannot convict. One more look is enough,
    * and in a large fabric the hops of the ring stand for the other links across leaves. */
-  bool is_crowded = link->crosses_trunk || task->is_lower_bound ||
-                    (link->is_latency && link->reading.beside_traffic);
+  bool is_crowded =
+      link->crosses_trunk || task->is_lower_bound || (link->is_latency && link->reading.doubt);
   if (task->is_summary || (task->retested && (is_crowded || self->stopped)))
     return 0;
   if (deserves_quick_look(self, index)) {
@@ -57,7 +57,7 @@ enum urgency { FIRM, LOWER_BOUND, ACROSS_LEAVES, URGENCY_COUNT };
 static enum urgency urgency_of(const struct link *link) {
   if (link->crosses_trunk)
     return ACROSS_LEAVES;
-  return link->reading.beside_traffic ? LOWER_BOUND : FIRM;
+  return link->reading.doubt ? LOWER_BOUND : FIRM;
 }
 
 static size_t *order_by_urgency(const struct sweep *sweep, const size_t *indices, size_t count) {

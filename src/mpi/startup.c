@@ -4,14 +4,10 @@
 #include "base/clock.h"
 #include "base/name_map.h"
 #include "base/text.h"
-#include "launch/launcher.h"
+#include "launch/muster.h"
 #include "rails.h"
 
-#include <math.h>
 #include <string.h>
-
-/* A login, a prolog, or MPI's own start on GPUs, may take this many times the patience. */
-#define SLOW_START 3
 
 struct startup {
   struct job *job;
@@ -28,10 +24,9 @@ static int place_host(struct startup *self, int rank, const struct hello *hello,
   struct job *job = self->job;
   const struct fabric *fabric = job->fabric;
   int place = rank / fabric->ranks_per_host;
-  bool by_name = launcher_places_by_name(fabric->launcher);
-  int host = by_name ? fabric_find(fabric, hello->node) : job->asked[place];
+  int host = muster_identify(job->fabric, job->asked[place], hello->node, error);
   if (host < 0)
-    return error_set(error, "srun started a rank on \"%.64s\", which is not in Hosts", hello->node);
+    return -1;
   const char *machine = hello->machine;
   long other = *machine ? name_map_get(self->machines, machine) : -1;
   if (other >= 0 && other != host)
@@ -94,7 +89,6 @@ static int take_hello(struct startup *self, int rank, const struct hello *hello,
   if (host < 0)
     return -1;
   self->hellos++;
-  fabric->hosts[host].answered = true;
   if (rank == 0)
     snprintf(sweep->software, sizeof sweep->software, "MPI %s", hello->library);
   /* UCX goes by interfaces, and other transports by that name. */
@@ -104,7 +98,7 @@ static int take_hello(struct startup *self, int rank, const struct hello *hello,
   if (*hello->gpu)
     take_gpu(self, fabric->hosts[host].label, hello->gpu);
   take_refusal(self, host, hello);
-  rails_take_hello(fabric, sweep->notes, host, hello);
+  rails_take_hello(fabric, &sweep->facts, host, hello);
   self->changed |= fabric->hosts[host].state != LINK_OK;
   return 0;
 }
@@ -157,7 +151,7 @@ static enum job_status listen_for(struct startup *self, const int *count, int wa
 static enum job_status settle_rail(struct startup *self, int64_t turn, struct error *error) {
   struct job *job = self->job;
   int moved =
-      rails_settle(job->fabric, job->run->sweep->notes, job->asked, job->host_count, turn, error);
+      rails_settle(job->fabric, &job->run->sweep->facts, job->asked, job->host_count, turn, error);
   if (moved < 0)
     return JOB_FAILED;
   return self->changed || moved ? JOB_CHANGED : JOB_OK;
@@ -166,19 +160,19 @@ static enum job_status settle_rail(struct startup *self, int64_t turn, struct er
 static enum job_status wait_for_hellos(struct startup *self, int64_t turn, struct error *error) {
   struct job *job = self->job;
   double patience_seconds = job_patience_seconds(job->run->options);
-  double until_seconds = clock_monotonic_seconds() + SLOW_START * patience_seconds;
+  struct muster muster = muster_begin(patience_seconds);
   enum job_status status = JOB_OK;
-  /* A launcher that works through a long list gets more time, as long as hosts keep coming. */
   for (int before = -1; status == JOB_OK && before < self->hellos;) {
     before = self->hellos;
-    double seconds = fmax(until_seconds - clock_monotonic_seconds(), patience_seconds);
+    muster_note_hello(&muster);
+    double seconds = muster.until_seconds - clock_monotonic_seconds();
     if (self->hellos < job->rank_count)
       status = listen_for(self, &self->hellos, self->hellos + 1, seconds, error);
   }
   if (status == JOB_OK && !self->hellos) {
     const char *said = child_stderr(job->child);
     error_format(error, "the launcher started no rank in %.3g s%s%.300s",
-                 SLOW_START * patience_seconds, *said ? ": " : "", said);
+                 MUSTER_SLOW_START * patience_seconds, *said ? ": " : "", said);
     text_make_printable(error->message);
   }
   if (!self->hellos && (status == JOB_OK || status == JOB_BROKEN))
@@ -195,7 +189,7 @@ static enum job_status wait_for_hellos(struct startup *self, int64_t turn, struc
 
 static enum job_status wait_for_readies(struct startup *self, struct error *error) {
   double patience_seconds = job_patience_seconds(self->job->run->options);
-  for (int wait = 0; wait < SLOW_START; wait++) {
+  for (int wait = 0; wait < MUSTER_SLOW_START; wait++) {
     enum job_status status =
         listen_for(self, &self->readies, self->job->rank_count, patience_seconds, error);
     if (status != JOB_OK || self->readies >= self->job->rank_count)
@@ -206,7 +200,7 @@ static enum job_status wait_for_readies(struct startup *self, struct error *erro
       return JOB_CHANGED;
     }
   }
-  error_format(error, "MPI did not start in %.3g s", SLOW_START * patience_seconds);
+  error_format(error, "MPI did not start in %.3g s", MUSTER_SLOW_START * patience_seconds);
   return JOB_BROKEN;
 }
 

@@ -134,7 +134,7 @@ static bool is_slower(const struct plan *plan, int host, int other) {
 
 /* The best can convict the host if any of its readings could, for it is no lower than that one. */
 static void consider(struct best *best, const struct link *link, bool has_slower_partner) {
-  best->is_firm |= !link->reading.beside_traffic && !link->crosses_trunk && !has_slower_partner;
+  best->is_firm |= !link->reading.doubt && !link->crosses_trunk && !has_slower_partner;
   if (!best->link || link->reading.value > best->link->reading.value)
     best->link = link;
 }
@@ -164,7 +164,8 @@ int plan_summarize(struct plan *plan, struct error *error) {
       link_unmeasured(link, LINK_SKIPPED, "none of the host's links was measured");
       continue;
     }
-    link_measured(link, best->link->reading.value, !best->is_firm);
+    link_measured(link, best->link->reading.value,
+                  best->is_firm ? DOUBT_NONE : DOUBT_BESIDE_TRAFFIC);
     link->typical = best->link->typical;
     link->least = best->link->least;
   }

@@ -4,15 +4,15 @@ if BUILD_LINKPROBE
 noinst_LTLIBRARIES += libnccl_messages.la
 libnccl_messages_la_SOURCES = src/nccl/messages.c
 linkprobe_LDADD += libnccl_messages.la
-linkprobe_SOURCES += src/nccl/blame.c src/nccl/configuration.c src/nccl/crew.c \
-	src/nccl/group.c src/nccl/hosts.c src/nccl/known_faults.c src/nccl/links.c \
-	src/nccl/matching.c src/nccl/pairs.c src/nccl/records.c src/nccl/round.c src/nccl/size.c \
+linkprobe_SOURCES += src/nccl/configuration.c src/nccl/crew.c src/nccl/design.c \
+	src/nccl/group.c src/nccl/hosts.c src/nccl/links.c src/nccl/matching.c src/nccl/pairs.c \
+	src/nccl/path.c src/nccl/records.c src/nccl/report.c src/nccl/round.c src/nccl/size.c \
 	src/nccl/startup.c src/nccl/sweep.c src/nccl/whole.c
 
 if BUILD_UNIT_TESTS
 check_PROGRAMS += tests/unit/nccl
 TESTS += tests/unit/nccl
-tests_unit_nccl_SOURCES = tests/unit/nccl.c src/nccl/worker/log.c src/nccl/known_faults.c
+tests_unit_nccl_SOURCES = tests/unit/nccl.c src/nccl/worker/log.c
 tests_unit_nccl_LDADD = libnccl_messages.la $(MODEL_LIBS) $(CMOCKA_LIBS)
 endif
 endif
@@ -21,7 +21,7 @@ if BUILD_GPU_WORKER
 pkglibexec_PROGRAMS += linkprobe-nccl
 linkprobe_nccl_SOURCES = src/nccl/worker/gpus.c src/nccl/worker/inbox.c src/nccl/worker/library.c \
 	src/nccl/worker/log.c src/nccl/worker/main.c src/nccl/worker/rank.c src/nccl/worker/slots.c \
-	src/nccl/worker/leftovers.c src/nccl/known_faults.c src/nccl/worker/trial.c
+	src/nccl/worker/leftovers.c src/nccl/worker/trial.c
 linkprobe_nccl_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 linkprobe_nccl_LDADD = libgpu.la libnccl_messages.la libhosts.la libsysfs_ports.la $(STORE_LIBS)
 

@@ -9,6 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* It may be waiting for a rank to let go of its GPU. */
+#define LONGEST_AGENT_SILENCE_SECONDS 4.0
+
 static struct nccl_rank *first_rank_from(const struct nccl_crew *crew, long host) {
   for (; host < crew->host_count; host++)
     if (crew->hosts[host].rank_count)
@@ -93,8 +96,31 @@ bool nccl_crew_next_report(struct nccl_crew *crew, double until_seconds,
       stop_for_report(crew, report);
     else
       return true;
+    crew->is_cut_short = !crew->is_unable;
   }
   return false;
+}
+
+void nccl_crew_check_agent(struct nccl_crew *crew, struct nccl_rank *rank) {
+  struct nccl_host *host = rank->host;
+  double now_seconds = clock_monotonic_seconds();
+  if (nccl_crew_has_stopped(crew) || now_seconds - host->alive_seconds < crew->patience_seconds)
+    return;
+  nccl_crew_ask(crew, rank, (struct nccl_order){.verb = NCCL_ORDER_PING});
+  double until_seconds = now_seconds + fmax(crew->patience_seconds, LONGEST_AGENT_SILENCE_SECONDS);
+  for (struct nccl_report report; nccl_crew_next_report(crew, until_seconds, &report);) {
+    if (report.kind == NCCL_REPORT_ALIVE && &crew->hosts[report.host] == host) {
+      host->alive_seconds = clock_monotonic_seconds();
+      return;
+    }
+  }
+  crew->is_cut_short = !crew->is_unable;
+  nccl_crew_stop(crew, NCCL_WORKER " has stopped answering%s%s", *host->label ? " on " : "",
+                 host->label);
+}
+
+bool nccl_crew_heeds_faults(const struct nccl_crew *crew) {
+  return !crew->run->options->stores_nothing;
 }
 
 struct nccl_rank *nccl_crew_next_reply(struct nccl_crew *crew, double until_seconds) {

@@ -4,6 +4,7 @@
 
 #include "messages.h"
 #include "nccl/nccl.h"
+#include "store/known_faults.h"
 
 struct nccl_group;
 
@@ -24,13 +25,14 @@ struct nccl_host {
   char label[ENDPOINT_SIZE]; /* empty in a <Probe> */
   const char *leaf;          /* NULL if it is not known */
   bool has_answered;
+  double alive_seconds; /* when its agent last answered a ping */
   struct nccl_hello hello;
   int orders_fd; /* of a launched agent; else -1 */
   struct nccl_rank *ranks;
   int rank_count;
   bool shares_gpus;
   bool is_measuring;                           /* in the wave of pairs that is being planned */
-  char known_fault[NCCL_REASON_SIZE];          /* what mpi_ring already holds against it */
+  struct known_faults faults;                  /* that its own probes have stored */
   int transports;                              /* that any of its ranks has used in this sweep */
   char bypassed_nvlink[2 * ENDPOINT_SIZE + 8]; /* two GPUs that went through shared memory */
 };
@@ -49,10 +51,13 @@ struct nccl_crew {
   int host_count;
   int step;
   int version; /* NCCL's */
+  struct known_faults fabric_faults;
+  char failure[NCCL_REASON_SIZE]; /* the first of a rank, be it ever so brief */
 
   /* Once this is set, nothing more is measured. */
   char stop_reason[NCCL_REASON_SIZE];
-  bool is_unable; /* the reason will not pass by itself */
+  bool is_cut_short; /* it came while the tests ran */
+  bool is_unable;    /* the reason will not pass by itself */
 };
 
 /* A loop over all ranks, with or without an excuse. */
@@ -74,6 +79,13 @@ bool nccl_crew_next_report(struct nccl_crew *crew, double until_seconds,
                            struct nccl_report *report);
 /* The next rank to answer its order; NULL likewise. */
 struct nccl_rank *nccl_crew_next_reply(struct nccl_crew *crew, double until_seconds);
+
+/* Asks the agent of a rank that is late whether it still runs, and stops the crew if not: then the
+ * delay says nothing of any link. */
+void nccl_crew_check_agent(struct nccl_crew *crew, struct nccl_rank *rank);
+
+/* Whether what other tests have stored may excuse a reading. */
+bool nccl_crew_heeds_faults(const struct nccl_crew *crew);
 
 /* Of NCCL's version and settings. Another one, such as NCCL_ALGO, is no change in any link. */
 uint64_t nccl_crew_digest_software(const struct nccl_crew *crew);

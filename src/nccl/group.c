@@ -86,6 +86,8 @@ static void take_reply(struct nccl_crew *crew, struct nccl_rank *rank, double be
     struct error reason;
     error_format(&reason, "on %s, %s", rank->name, reply->trouble.reason);
     disband(crew, group, reason.message);
+    if (group->reading.outcome == LINK_DOWN && !*crew->failure)
+      TEXT_COPY(crew->failure, reason.message);
   } else if (reply->kind == NCCL_REPORT_ID) {
     for (int i = 0; i < group->count; i++)
       ask(crew, group, i, (struct nccl_order){.verb = NCCL_ORDER_JOIN, .id = reply->id});
@@ -116,6 +118,8 @@ static void await(const struct round *round, double seconds, const char *what) {
   FOR_EACH_GROUP(group, round) {
     if (!group->waiting)
       continue;
+    for (int i = 0; i < group->count; i++)
+      nccl_crew_check_agent(crew, group->members[i]);
     disband(crew, group, reason.message);
     group->reading.has_timed_out = true;
   }

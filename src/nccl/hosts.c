@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "known_faults.h"
-#include "launch/roll_call.h"
+#include "launch/muster.h"
+#include "model/part_names.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -140,41 +140,23 @@ static void connect_to_agents(struct nccl_crew *crew) {
       set_aside(crew, host, problem.message);
 }
 
-static int identify(struct nccl_crew *crew, struct nccl_host *host, const json_t *faults,
-                    struct error *error) {
-  const struct fabric *fabric = crew->request->fabric;
-  if (nccl_hosts_need_launcher(crew) && launcher_places_by_name(fabric->launcher))
-    host->index = fabric_find(fabric, host->hello.node);
-  if (host->index < 0)
-    return error_set(error, "srun started " NCCL_WORKER " on \"%.64s\", which is not in Hosts",
-                     host->hello.node);
-  TEXT_COPY(host->label, fabric->hosts[host->index].label);
-  host->leaf = fabric->hosts[host->index].leaf;
-  for (size_t i = 0; i < json_array_size(faults); i++) {
-    const char *part = json_string_value(json_array_get(faults, i));
-    if (nccl_part_mentions(part, host->label) || strcmp(part, PART_ALL_LINKS) == 0 ||
-        part_is_rail(part) || (host->leaf && nccl_part_mentions(part, host->leaf)))
-      snprintf(host->known_fault, sizeof host->known_fault, "mpi_ring blames %s", part);
+static int identify_all(struct nccl_crew *crew, struct error *error) {
+  struct fabric *fabric = crew->request->fabric;
+  for (struct nccl_host *host = crew->hosts; host < crew->hosts + crew->host_count; host++) {
+    if (!host->has_answered)
+      continue;
+    host->index = muster_identify(fabric, host->index, host->hello.node, error);
+    if (host->index < 0)
+      return -1;
+    TEXT_COPY(host->label, fabric->hosts[host->index].label);
+    host->leaf = fabric->hosts[host->index].leaf;
   }
   return 0;
-}
-
-static int identify_all(struct nccl_crew *crew, struct error *error) {
-  json_t *faults = nccl_known_faults(crew->run->state_dir, "mpi");
-  int status = 0;
-  for (int i = 0; i < crew->host_count && status == 0; i++)
-    if (crew->hosts[i].has_answered)
-      status = identify(crew, &crew->hosts[i], faults, error);
-  json_decref(faults);
-  return status;
 }
 
 /* Fills `absent` with the hosts of the fabric that were to start an agent and did not. */
 static int list_absent(const struct nccl_crew *crew, int *absent) {
   struct fabric *fabric = crew->request->fabric;
-  for (int i = 0; i < crew->host_count; i++)
-    if (crew->hosts[i].has_answered)
-      fabric->hosts[crew->hosts[i].index].answered = true;
   int count = 0;
   for (int i = 0; i < fabric->host_count; i++)
     if (fabric->hosts[i].state == LINK_OK && !fabric->hosts[i].answered)
@@ -191,7 +173,7 @@ static int call_absent(struct nccl_crew *crew, int *absent, struct error *error)
   if (!count || (nccl_crew_has_stopped(crew) && !crew->has_lost_child))
     return 0;
   nccl_hosts_end(crew, 0);
-  int answered = roll_call(crew->run, fabric, absent, count, error);
+  int answered = muster_call_roll(crew->run, fabric, absent, count, error);
   if (answered < 0)
     return -1;
   for (const int *index = absent; index < absent + count; index++)
@@ -229,9 +211,7 @@ int nccl_hosts_settle(struct nccl_crew *crew, struct error *error) {
 bool nccl_hosts_miss(const struct nccl_crew *crew, const char *endpoint) {
   if (!crew->request->fabric)
     return !nccl_crew_first_rank(crew);
-  char label[ENDPOINT_SIZE];
-  snprintf(label, sizeof label, "%.*s", (int)strcspn(endpoint, ":"), endpoint);
-  int index = fabric_find(crew->request->fabric, label);
+  int index = fabric_find(crew->request->fabric, part_device(endpoint).text);
   for (int i = 0; i < crew->host_count; i++)
     if (crew->hosts[i].index == index && crew->hosts[i].rank_count)
       return false;

@@ -34,6 +34,7 @@ static const struct message_field settings_fields[] = {
     {"version", &text_field, SETTING(version)},
     {"launched", &flag_field, SETTING(is_launched)},
     {"locks", &flag_field, SETTING(locks_gpus)},
+    {"tells_faults", &flag_field, SETTING(tells_faults)},
     {"gpus", &int64_field, SETTING(gpus)},
     {"ranks", &int_field, SETTING(ranks_per_host)},
     {"share", &flag_field, SETTING(share_gpus)},
@@ -83,7 +84,15 @@ static const struct message_field gpu_fields[] = {
     {"nvlinks", &counts_field, REPORT(gpu.nvlinks)},
     {"has_job", &flag_field, REPORT(gpu.has_job)},
     {"obstacle", &text_field, REPORT(gpu.obstacle)},
-    {"known_fault", &text_field, REPORT(gpu.known_fault)},
+    {"nvlink_count", &int_field, REPORT(gpu.nvlink_count)},
+    {0},
+};
+
+static const struct message_field fault_fields[] = {
+    {"blame", &text_field, REPORT(fault.blame)},
+    {"probe", &text_field, REPORT(fault.probe)},
+    {"state", &int_field, REPORT(fault.state)},
+    {"wide", &flag_field, REPORT(fault.is_wide)},
     {0},
 };
 
@@ -93,7 +102,9 @@ static const struct message_field hello_fields[] = {
     {"tcp_port", &int_field, REPORT(hello.tcp_port)},
     {"key", &text_field, REPORT(hello.key)},
     {"rdma_port", &text_field, REPORT(hello.rdma_port)},
-    {"faulty_ports", &text_field, REPORT(hello.faulty_ports)},
+    {"fast_ports", &int_field, REPORT(hello.fast_ports)},
+    {"fast_port", &number_field, REPORT(hello.fast_port_bytes_per_second)},
+    {"slow_port", &number_field, REPORT(hello.slow_port_bytes_per_second)},
     {"refusal", &text_field, REPORT(hello.refusal)},
     {"lacks_gpus", &flag_field, REPORT(hello.lacks_gpus)},
     {0},
@@ -122,6 +133,8 @@ static const struct {
   const struct message_field *fields;
 } report_kinds[NCCL_REPORT_KIND_COUNT] = {
     [NCCL_REPORT_GPU] = {"gpu", gpu_fields},
+    [NCCL_REPORT_FAULT] = {"fault", fault_fields},
+    [NCCL_REPORT_ALIVE] = {"alive", no_fields},
     [NCCL_REPORT_HELLO] = {"hello", hello_fields},
     [NCCL_REPORT_READY] = {"ready", ready_fields},
     [NCCL_REPORT_UNFIT] = {"unfit", trouble_fields},

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "cuda/limits.h"
+#include "model/sweep.h"
 
 #include <jansson.h>
 #include <limits.h>
@@ -18,6 +19,12 @@
 #define NCCL_WORKER "linkprobe-nccl"
 /* Starts a report. Launchers and login scripts write to the same stream. */
 #define NCCL_REPORT_MARK "@linkprobe-nccl "
+/* The medium of NCCL's own links, whose faults explain nothing to it. */
+#define NCCL_MEDIUM "nccl"
+/* Whose faults may. */
+#define NCCL_GPU_PLUGIN "gpu_p2p"
+#define NCCL_PORT_PLUGIN "rdma_port"
+#define NCCL_FABRIC_PLUGIN "mpi_ring"
 #define NCCL_ID_BYTES 128
 #define NCCL_KEY_SIZE 33
 #define NCCL_REASON_SIZE 160
@@ -47,9 +54,10 @@ enum nccl_transport {
 
 struct nccl_settings {
   char version[32];
-  bool is_launched; /* it takes orders over TCP */
-  bool locks_gpus;  /* and heeds pauses */
-  int64_t gpus;     /* this and the next five as in struct nccl_request */
+  bool is_launched;  /* it takes orders over TCP */
+  bool locks_gpus;   /* and heeds pauses */
+  bool tells_faults; /* that the host's other probes have stored */
+  int64_t gpus;      /* this and the next five as in struct nccl_request */
   int ranks_per_host;
   bool share_gpus;
   bool through_ports;
@@ -67,6 +75,7 @@ enum nccl_verb {
   NCCL_ORDER_JOIN,    /* by JOINED */
   NCCL_ORDER_MEASURE, /* by RESULT */
   NCCL_ORDER_STOP,    /* ends the rank; the slot's next order starts a new one */
+  NCCL_ORDER_PING,    /* answered by ALIVE, from the agent itself */
   NCCL_VERB_COUNT,
 };
 
@@ -98,10 +107,10 @@ struct nccl_gpu {
   char uuid[96];
   char model[64];
   bool is_switched;     /* its NVLinks lead to switches */
+  int nvlink_count;     /* that are up */
   int nvlinks[GPU_MAX]; /* that lead straight to each other GPU */
   bool has_job;
-  char obstacle[NCCL_REASON_SIZE];    /* why it must be left alone; follows its name */
-  char known_fault[NCCL_REASON_SIZE]; /* what gpu_p2p already holds against it */
+  char obstacle[NCCL_REASON_SIZE]; /* why it must be left alone; follows its name */
 };
 
 struct nccl_hello {
@@ -110,7 +119,8 @@ struct nccl_hello {
   int tcp_port; /* on which a launched agent waits for orders */
   char key[NCCL_KEY_SIZE];
   char rdma_port[NCCL_PORT_SIZE]; /* one that is active, if there is any */
-  char faulty_ports[256];         /* that rdma_port already blames */
+  int fast_ports;                 /* how many active ones have the best rate */
+  double fast_port_bytes_per_second, slow_port_bytes_per_second;
   char refusal[NCCL_REASON_SIZE]; /* why the host takes no part */
   bool lacks_gpus;                /* the refusal will not pass by itself */
 };
@@ -132,7 +142,9 @@ struct nccl_result {
 
 enum nccl_report_kind {
   NCCL_REPORT_GPU,
+  NCCL_REPORT_FAULT, /* one for each that is stored on the host, before the hello */
   NCCL_REPORT_HELLO,
+  NCCL_REPORT_ALIVE,
   NCCL_REPORT_READY,
   NCCL_REPORT_UNFIT, /* the rank cannot use its GPU or load NCCL */
   NCCL_REPORT_ID,
@@ -152,6 +164,7 @@ struct nccl_report {
   struct nccl_route route; /* with JOINED, RESULT and FAILED */
   union {
     struct nccl_gpu gpu;
+    struct known_fault fault;
     struct nccl_hello hello;
     int version; /* NCCL's, with READY */
     struct nccl_id id;

@@ -2,9 +2,14 @@
  * rounds try each suspect beside partners that have done better. */
 #include "matching.h"
 
-#include <math.h>
+#include "links.h"
+#include "verdict/judge.h"
+
 #include <stdlib.h>
 #include <string.h>
+
+/* A pair is tried again when it has lost this share of DropPercent. */
+#define SUSPECT_SHARE_OF_DROP 0.6
 
 static int compare_for_network(const void *left, const void *right) {
   const struct nccl_rank *a = ((const struct nccl_entrant *)left)->rank;
@@ -36,37 +41,41 @@ static int list_entrants(struct nccl_sweep *sweep, struct nccl_layer *layer, int
   return 0;
 }
 
-static int compare_by_class_and_value(const void *left, const void *right) {
-  const struct nccl_entrant *a = *(struct nccl_entrant *const *)left;
-  const struct nccl_entrant *b = *(struct nccl_entrant *const *)right;
-  int order = strcmp(a->class, b->class);
-  return order ? order : (a->best.seconds > b->best.seconds) - (a->best.seconds < b->best.seconds);
-}
-
-/* A suspect has no value, or is low against its siblings' upper quartile or against what the last
- * sweep expected of it. `sorted` has room for all entrants. */
-static void mark_suspects(const struct nccl_round *round, struct nccl_entrant **sorted) {
+static int sketch_values(const struct nccl_round *round, struct sweep *sketch,
+                         struct error *error) {
   const struct nccl_layer *layer = round->layer;
   for (int i = 0; i < layer->count; i++)
-    sorted[i] = &layer->entrants[i];
-  qsort(sorted, layer->count, sizeof(struct nccl_entrant *), compare_by_class_and_value);
-  for (int first = 0, end = 0; first < layer->count; first = end) {
-    while (end < layer->count && strcmp(sorted[first]->class, sorted[end]->class) == 0)
-      end++;
-    double siblings = nccl_entrant_value(layer, sorted[first + (end - first - 1) / 4]);
-    for (int i = first; i < end; i++) {
-      struct nccl_entrant *entrant = sorted[i];
-      const struct link *earlier =
-          nccl_earlier_link(round->sweep, entrant->rank->name, layer->test);
-      bool was_alike = earlier && strcmp(earlier->class, entrant->class) == 0;
-      double reference = fmax(siblings, was_alike ? earlier->history.expected : 0);
-      double value = nccl_entrant_value(layer, entrant);
-      entrant->is_suspect = !value || nccl_is_suspect(round->sweep, value, reference);
-    }
-  }
+    if (layer->entrants[i].best.outcome == LINK_OK &&
+        !nccl_add_entrant_link(round->sweep, layer, &layer->entrants[i], sketch, error))
+      return -1;
+  return recall_for_sketch(round->sweep->crew.run->recall, sketch, error);
 }
 
-static void run_rounds(struct nccl_round *round, struct nccl_entrant **sorted) {
+/* A suspect has no value, or one that the judge would find low by a narrower margin. */
+static int mark_suspects(const struct nccl_round *round, struct error *error) {
+  const struct nccl_layer *layer = round->layer;
+  struct rules rules = round->sweep->crew.run->options->rules;
+  rules.drop_percent *= SUSPECT_SHARE_OF_DROP;
+  struct sweep sketch = {0};
+  size_t low_count = 0, *low = NULL;
+  if (sketch_values(round, &sketch, error) == 0)
+    low = judge_low_links(&sketch, &rules, 0, &low_count, error);
+  sweep_clear(&sketch);
+  if (!low)
+    return -1;
+  size_t link = 0, next_low = 0;
+  for (struct nccl_entrant *each = layer->entrants; each < layer->entrants + layer->count; each++) {
+    bool has_value = each->best.outcome == LINK_OK;
+    bool is_low = has_value && next_low < low_count && low[next_low] == link;
+    each->is_suspect = !has_value || is_low;
+    link += has_value;
+    next_low += is_low;
+  }
+  free(low);
+  return 0;
+}
+
+static int run_rounds(struct nccl_round *round, struct error *error) {
   struct nccl_layer *layer = round->layer;
   struct nccl_crew *crew = &round->sweep->crew;
   for (int number = 0; number < NCCL_MOST_ROUNDS && !nccl_crew_has_stopped(crew); number++) {
@@ -78,8 +87,10 @@ static void run_rounds(struct nccl_round *round, struct nccl_entrant **sorted) {
     if (!round->count)
       break;
     nccl_round_run(round);
-    mark_suspects(round, sorted);
+    if (mark_suspects(round, error) < 0)
+      return -1;
   }
+  return 0;
 }
 
 static int measure_layer(struct nccl_sweep *sweep, struct nccl_layer *layer, struct error *error) {
@@ -87,13 +98,9 @@ static int measure_layer(struct nccl_sweep *sweep, struct nccl_layer *layer, str
                              .layer = layer,
                              .pairs = calloc(layer->count / 2 + 1, sizeof *round.pairs),
                              .groups = calloc(layer->count / 2 + 1, sizeof *round.groups)};
-  struct nccl_entrant **sorted = calloc(layer->count + 1, sizeof(struct nccl_entrant *));
-  int status = round.pairs && round.groups && sorted ? 0 : error_no_memory(error);
-  if (status == 0)
-    run_rounds(&round, sorted);
+  int status = round.pairs && round.groups ? run_rounds(&round, error) : error_no_memory(error);
   free(round.pairs);
   free(round.groups);
-  free(sorted);
   return status;
 }
 

@@ -1,7 +1,6 @@
 /* Says how each value was measured. */
 #include "sweep.h"
 
-#include "base/fields.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "startup.h"
@@ -9,7 +8,6 @@
 #include <string.h>
 
 #define METRIC_PART "nccl"
-#define NOTE_NAME "nccl_metrics"
 
 static const struct {
   enum nccl_transport bit;
@@ -31,7 +29,7 @@ struct nccl_transport_text nccl_transports_text(int used) {
 }
 
 /* Hosts that are containers or namespaces can share a GPU too. */
-static bool has_shared_gpus(const struct nccl_sweep *sweep) {
+bool nccl_shares_gpus(const struct nccl_sweep *sweep) {
   json_t *uuids = json_object();
   size_t ranks = 0;
   FOR_EACH_RANK(rank, &sweep->crew) {
@@ -68,38 +66,51 @@ static void add_record(const struct nccl_sweep *sweep, int collective, bool shar
                              sweep->request.through_ports, "summary", summary));
 }
 
+/* What the last sweep that measured has published. */
+struct metrics {
+  int rank_count, transports;
+  int64_t bytes[NCCL_COLLECTIVE_COUNT];
+};
+static const struct message_field metrics_fields[] = {
+    {"ranks", &int_field, MEMBER_OF(struct metrics, rank_count)},
+    {"transports", &int_field, MEMBER_OF(struct metrics, transports)},
+    {"nccl", &int64_field, MEMBER_OF(struct metrics, bytes[NCCL_ALL_REDUCE])},
+    {"nccl_all_gather", &int64_field, MEMBER_OF(struct metrics, bytes[NCCL_ALL_GATHER])},
+    {"nccl_reduce_scatter", &int64_field, MEMBER_OF(struct metrics, bytes[NCCL_REDUCE_SCATTER])},
+    {"nccl_all_to_all", &int64_field, MEMBER_OF(struct metrics, bytes[NCCL_ALL_TO_ALL])},
+    {0},
+};
+static const struct fact_type metrics_type = {"nccl_metrics", sizeof(struct metrics),
+                                              metrics_fields};
+
 void nccl_records_repeat(struct sweep *results) {
-  const json_t *note = json_object_get(results->notes, NOTE_NAME);
-  if (!field_int(note, "ranks"))
+  struct metrics last;
+  if (!facts_get(&results->facts, &metrics_type, FACT_OF_BLOCK, &last))
     return;
-  sweep_add_metric(results, METRIC_PART, "nccl_ranks", NULL, field_int(note, "ranks"));
+  sweep_add_metric(results, METRIC_PART, "nccl_ranks", NULL, last.rank_count);
   for (int i = 0; i < NCCL_COLLECTIVE_COUNT; i++)
-    if (field_number(note, nccl_test_names[i]))
+    if (last.bytes[i])
       sweep_add_metric(results, METRIC_PART, "nccl_size", nccl_test_names[i],
-                       field_number(note, nccl_test_names[i]));
+                       (double)last.bytes[i]);
   for (size_t i = 0; i < COUNT_OF(transports); i++)
     sweep_add_metric(results, METRIC_PART, "nccl_transport", transports[i].name,
-                     (field_int(note, "transports") & (int)transports[i].bit) != 0);
+                     (last.transports & (int)transports[i].bit) != 0);
 }
 
 void nccl_records_add(const struct nccl_sweep *sweep) {
   struct sweep *results = sweep->crew.run->sweep;
-  bool shares_gpus = has_shared_gpus(sweep);
-  json_t *note = json_object();
-  int used = 0;
+  bool shares_gpus = nccl_shares_gpus(sweep);
+  struct metrics metrics = {0};
   for (int collective = 0; collective < NCCL_COLLECTIVE_COUNT; collective++) {
     const struct nccl_reading *reading = &sweep->whole.readings[collective];
     if (!reading->bytes)
       continue;
     add_record(sweep, collective, shares_gpus);
-    used |= reading->transports;
-    json_object_set_new(note, nccl_test_names[collective], json_integer(reading->bytes));
+    metrics.rank_count = sweep->whole.rank_count;
+    metrics.transports |= reading->transports;
+    metrics.bytes[collective] = reading->bytes;
   }
-  if (json_object_size(note)) {
-    json_object_set_new(note, "ranks", json_integer(sweep->whole.rank_count));
-    json_object_set_new(note, "transports", json_integer(used));
-    json_object_set(results->notes, NOTE_NAME, note);
-  }
-  json_decref(note);
+  if (metrics.rank_count)
+    facts_put(&results->facts, &metrics_type, FACT_OF_BLOCK, &metrics);
   nccl_records_repeat(results);
 }

@@ -1,8 +1,6 @@
 /* Sizes messages by time. */
 #include "group.h"
 
-#include "base/fields.h"
-
 /* For one collective, by the GPU's clock. */
 #define TARGET_SECONDS 0.03
 /* For two with their verification, by the host's clock. It binds only where the GPUs or CPUs are
@@ -64,15 +62,27 @@ static int64_t find_size(struct nccl_crew *crew, struct nccl_group *groups, int 
   return bytes;
 }
 
-/* 0 if the note is not about groups like this one. */
-static int64_t recall_size(const json_t *note, const struct nccl_reading *probe, int rank_count) {
-  int64_t bytes = field_int(note, "bytes");
-  if (field_int(note, "ranks") != rank_count || field_int(note, "transports") != probe->transports)
-    return 0;
-  if (bytes < NCCL_PROBE_BYTES || bytes > NCCL_USUAL_BUFFER_BYTES)
-    return 0;
-  bool is_outgrown = OUTGROWN_FACTOR * probe->seconds < field_number(note, "probe_seconds");
-  return is_outgrown ? 0 : bytes;
+/* The size that was chosen for a test, and for what groups. */
+struct choice {
+  int64_t bytes;
+  int rank_count, transports;
+  double probe_seconds;
+};
+static const struct message_field choice_fields[] = {
+    {"bytes", &int64_field, MEMBER_OF(struct choice, bytes)},
+    {"ranks", &int_field, MEMBER_OF(struct choice, rank_count)},
+    {"transports", &int_field, MEMBER_OF(struct choice, transports)},
+    {"probe_seconds", &number_field, MEMBER_OF(struct choice, probe_seconds)},
+    {0},
+};
+static const struct fact_type choice_type = {"nccl_size", sizeof(struct choice), choice_fields};
+
+static bool still_fits(const struct choice *earlier, const struct choice *now) {
+  if (earlier->rank_count != now->rank_count || earlier->transports != now->transports)
+    return false;
+  if (earlier->bytes < NCCL_PROBE_BYTES || earlier->bytes > NCCL_USUAL_BUFFER_BYTES)
+    return false;
+  return OUTGROWN_FACTOR * now->probe_seconds >= earlier->probe_seconds;
 }
 
 int64_t nccl_groups_choose_size(struct nccl_crew *crew, struct nccl_group *groups, int count,
@@ -82,16 +92,12 @@ int64_t nccl_groups_choose_size(struct nccl_crew *crew, struct nccl_group *group
   const struct nccl_reading *quickest = quickest_reading(groups, count);
   if (!quickest)
     return NCCL_PROBE_BYTES;
-  struct nccl_reading probe = *quickest;
-  json_t *notes = crew->run->sweep->notes;
-  int64_t bytes = recall_size(json_object_get(notes, test), &probe, groups->count);
-  if (bytes)
-    return bytes;
-  bytes = find_size(crew, groups, count, collective);
+  struct facts *facts = &crew->run->sweep->facts;
+  struct choice earlier, now = {0, groups->count, quickest->transports, quickest->seconds};
+  if (facts_get(facts, &choice_type, test, &earlier) && still_fits(&earlier, &now))
+    return earlier.bytes;
+  now.bytes = find_size(crew, groups, count, collective);
   if (quickest_reading(groups, count))
-    json_object_set_new(notes, test,
-                        json_pack("{sI si si sf}", "bytes", (json_int_t)bytes, "ranks",
-                                  groups->count, "transports", probe.transports, "probe_seconds",
-                                  probe.seconds));
-  return bytes;
+    facts_put(facts, &choice_type, test, &now);
+  return now.bytes;
 }

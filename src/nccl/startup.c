@@ -1,16 +1,16 @@
 #include "startup.h"
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "hosts.h"
+#include "launch/muster.h"
 #include "os/installed.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* A prolog, or a driver without persistence mode, may take this many times the patience. */
-#define SLOW_START 3
 /* The agent waits for its ranks to let go of their GPUs. */
 #define ENDING_SECONDS 4.0
 
@@ -33,6 +33,7 @@ static char *compose_settings(const struct nccl_crew *crew, int64_t buffer_bytes
   struct nccl_settings settings = {.version = SUITE_VERSION,
                                    .is_launched = nccl_hosts_need_launcher(crew),
                                    .locks_gpus = nccl_hosts_lock_for_themselves(crew),
+                                   .tells_faults = nccl_crew_heeds_faults(crew),
                                    .gpus = (int64_t)request->gpus,
                                    .ranks_per_host = request->ranks_per_host,
                                    .share_gpus = request->share_gpus,
@@ -68,7 +69,7 @@ static int launch(struct nccl_crew *crew, int64_t buffer_bytes, struct error *er
 static int take_gpu(struct nccl_host *host, const struct nccl_report *report, struct error *error) {
   if (report->slot != host->rank_count)
     return 0;
-  struct nccl_rank *ranks = reallocarray(host->ranks, host->rank_count + 1, sizeof *ranks);
+  struct nccl_rank *ranks = array_with_room(host->ranks, host->rank_count, sizeof *ranks);
   if (!ranks)
     return error_no_memory(error);
   host->ranks = ranks;
@@ -79,21 +80,23 @@ static int take_gpu(struct nccl_host *host, const struct nccl_report *report, st
 }
 
 static int hear_hellos(struct nccl_crew *crew, struct error *error) {
-  double until_seconds = clock_monotonic_seconds() + SLOW_START * crew->patience_seconds;
+  struct muster muster = muster_begin(crew->patience_seconds);
   struct nccl_report report;
   for (int missing = crew->host_count;
-       missing && nccl_crew_next_report(crew, until_seconds, &report);) {
+       missing && nccl_crew_next_report(crew, muster.until_seconds, &report);) {
     struct nccl_host *host = &crew->hosts[report.host];
     if (host->has_answered)
       continue;
     if (report.kind == NCCL_REPORT_GPU && take_gpu(host, &report, error) < 0)
       return -1;
+    if (report.kind == NCCL_REPORT_FAULT && !known_faults_add(&host->faults, &report.fault))
+      return error_no_memory(error);
     if (report.kind != NCCL_REPORT_HELLO)
       continue;
     host->hello = report.hello;
     host->has_answered = true;
     missing--;
-    until_seconds = clock_monotonic_seconds() + SLOW_START * crew->patience_seconds;
+    muster_note_hello(&muster);
   }
   for (int i = 0; i < crew->host_count; i++)
     if (!crew->hosts[i].has_answered)
@@ -186,7 +189,7 @@ static int start_ranks(struct nccl_crew *crew, struct error *error) {
       nccl_crew_ask(crew, rank, (struct nccl_order){.verb = NCCL_ORDER_START});
     waiting += !*rank->excuse;
   }
-  double until_seconds = clock_monotonic_seconds() + SLOW_START * crew->patience_seconds;
+  double until_seconds = clock_monotonic_seconds() + MUSTER_SLOW_START * crew->patience_seconds;
   const struct nccl_rank *first_ready = NULL, *lacking = NULL;
   for (struct nccl_rank *rank; waiting && (rank = nccl_crew_next_reply(crew, until_seconds));) {
     waiting--;
@@ -229,7 +232,7 @@ static int gather_hosts(struct nccl_crew *crew, int64_t buffer_bytes, struct err
       return status;
     nccl_crew_clear(crew);
     *crew->stop_reason = '\0';
-    crew->has_lost_child = false;
+    crew->has_lost_child = crew->is_cut_short = false;
   }
 }
 
@@ -250,8 +253,10 @@ void nccl_crew_end(struct nccl_crew *crew) {
 }
 
 void nccl_crew_clear(struct nccl_crew *crew) {
-  for (int i = 0; i < crew->host_count; i++)
+  for (int i = 0; i < crew->host_count; i++) {
     free(crew->hosts[i].ranks);
+    free(crew->hosts[i].faults.items);
+  }
   free(crew->hosts);
   crew->hosts = NULL;
   crew->host_count = 0;

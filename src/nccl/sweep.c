@@ -1,13 +1,10 @@
 #include "sweep.h"
 
 #include "base/clock.h"
-#include "base/name_map.h"
-#include "known_faults.h"
 #include "startup.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* NCCL runs first, and must leave time for the block's other tests even if it hangs. */
 #define SHARE_BESIDE_OTHER_TESTS 0.6
@@ -16,39 +13,6 @@
 #define START_OF_TIME 0.4
 
 const char *const nccl_test_names[NCCL_COLLECTIVE_COUNT] = {NCCL_TEST_NAMES};
-
-struct link_key {
-  char text[ENDPOINT_SIZE + TEST_SIZE];
-};
-
-static struct link_key link_key(const char *src, const char *test) {
-  struct link_key key;
-  snprintf(key.text, sizeof key.text, "%s %s", src, test);
-  return key;
-}
-
-const struct link *nccl_earlier_link(const struct nccl_sweep *sweep, const char *src,
-                                     const char *test) {
-  long index = name_map_get(sweep->earlier_links, link_key(src, test).text);
-  return index < 0 ? NULL : &sweep->crew.run->previous->links[index];
-}
-
-static int index_earlier_links(struct nccl_sweep *sweep, struct error *error) {
-  const struct sweep *previous = sweep->crew.run->previous;
-  sweep->earlier_links = json_object();
-  for (size_t i = 0; i < previous->link_count; i++) {
-    const struct link *link = &previous->links[i];
-    if (strcmp(link->medium, NCCL_MEDIUM) == 0 &&
-        name_map_put(sweep->earlier_links, link_key(link->src, link->test).text, i) < 0)
-      return error_no_memory(error);
-  }
-  return 0;
-}
-
-bool nccl_is_suspect(const struct nccl_sweep *sweep, double value, double reference) {
-  double drop = sweep->crew.run->options->rules.drop_percent / 100;
-  return value < reference * (1 - NCCL_SUSPECT_SHARE_OF_DROP * drop);
-}
 
 static void share_out_time(struct nccl_crew *crew) {
   double now_seconds = clock_monotonic_seconds();
@@ -64,8 +28,7 @@ static void share_out_time(struct nccl_crew *crew) {
 static void suspect_set_up(struct nccl_sweep *sweep) {
   const struct nccl_reading *failed = NULL;
   for (int i = 0; i < NCCL_COLLECTIVE_COUNT; i++) {
-    const struct link *earlier = nccl_earlier_link(sweep, ENDPOINT_ALL, nccl_test_names[i]);
-    if (earlier && earlier->history.value)
+    if (recall_has_worked(sweep->crew.run->recall, ENDPOINT_ALL, ENDPOINT_ALL, nccl_test_names[i]))
       return;
     if (sweep->whole.readings[i].outcome == LINK_DOWN && sweep->whole.readings[i].never_started)
       failed = &sweep->whole.readings[i];
@@ -86,14 +49,22 @@ static int measure(struct nccl_sweep *sweep, struct error *error) {
     return error_set(error, "Size: the NCCL tests take at most %dMiB",
                      NCCL_LARGEST_BUFFER_BYTES >> 20);
   share_out_time(crew);
+  if (sweep->request.fabric && nccl_crew_heeds_faults(crew))
+    known_faults_read(&crew->fabric_faults, crew->run->state_dir, "mpi", NCCL_FABRIC_PLUGIN,
+                      NCCL_MEDIUM);
   probe_progress(crew->run, "starting NCCL", 0, 1);
   if (sweep->request.obstacle)
     nccl_crew_stop(crew, "%s", sweep->request.obstacle);
   int64_t buffer_bytes = (int64_t)fmax((double)size_bytes, NCCL_USUAL_BUFFER_BYTES);
-  if (index_earlier_links(sweep, error) < 0 || nccl_crew_start(crew, buffer_bytes, error) < 0 ||
-      nccl_whole_measure(sweep, error) < 0 || nccl_pairs_measure(sweep, error) < 0)
+  if (nccl_crew_start(crew, buffer_bytes, error) < 0)
+    return -1;
+  sweep->software = nccl_crew_digest_software(crew);
+  if (nccl_whole_measure(sweep, error) < 0 || nccl_pairs_measure(sweep, error) < 0)
     return -1;
   suspect_set_up(sweep);
+  /* Even a rank that failed once and then did well leaves a doubt. */
+  if (!crew->is_unable && (crew->is_cut_short || *crew->failure))
+    sweep_cut_short(crew->run->sweep, crew->is_cut_short ? crew->stop_reason : crew->failure);
   if (!crew->is_unable)
     return 0;
   error_format(error, "%s", crew->stop_reason);
@@ -129,6 +100,6 @@ void nccl_free(struct nccl_sweep *sweep) {
   for (int i = 0; i < NCCL_LAYER_COUNT; i++)
     free(sweep->layers[i].entrants);
   nccl_crew_clear(&sweep->crew);
-  json_decref(sweep->earlier_links);
+  free(sweep->crew.fabric_faults.items);
   free(sweep);
 }

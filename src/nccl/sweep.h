@@ -5,8 +5,6 @@
 #include "group.h"
 
 #define NCCL_LATENCY_TEST "nccl_latency"
-/* A value is measured again when it has lost this share of DropPercent. */
-#define NCCL_SUSPECT_SHARE_OF_DROP 0.6
 /* Where suspects outnumber the good partners, some wait for a later round. */
 #define NCCL_MOST_ROUNDS 6
 
@@ -54,16 +52,9 @@ struct nccl_sweep {
   struct nccl_crew crew;
   struct nccl_whole whole;
   struct nccl_layer layers[NCCL_LAYER_COUNT];
-  bool is_void;          /* its failures say nothing of any link */
-  json_t *earlier_links; /* a name map, for nccl_earlier_link() */
+  uint64_t software; /* a digest of NCCL's version and settings */
+  bool is_void;      /* its failures say nothing of any link */
 };
-
-/* The previous sweep's link from `src` to all; NULL if it had none. */
-const struct link *nccl_earlier_link(const struct nccl_sweep *sweep, const char *src,
-                                     const char *test);
-
-/* Whether `value` is far enough below `reference` to be measured again. */
-bool nccl_is_suspect(const struct nccl_sweep *sweep, double value, double reference);
 
 int nccl_whole_measure(struct nccl_sweep *sweep, struct error *error);
 
@@ -73,9 +64,11 @@ double nccl_entrant_value(const struct nccl_layer *layer, const struct nccl_entr
 /* A partner that does well with others, and beside which this entrant did no better; or NULL. */
 const struct nccl_entrant *nccl_entrant_witness(const struct nccl_entrant *entrant);
 
-/* Adds a warning for each way in which NCCL passes over hardware that is there. Returns how many
- * there are, or -1. */
-int nccl_configuration_check(const struct nccl_sweep *sweep, struct error *error);
+/* Observes each way in which NCCL may pass over hardware that is there. Returns whether it does. */
+bool nccl_configuration_observe(const struct nccl_sweep *sweep);
+
+/* Whether several ranks are on one GPU. */
+bool nccl_shares_gpus(const struct nccl_sweep *sweep);
 
 /* Adds a record and metrics that say how each value was measured. */
 void nccl_records_add(const struct nccl_sweep *sweep);

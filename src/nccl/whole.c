@@ -1,18 +1,13 @@
 /* The collectives of all ranks: the figures that are published. */
 #include "sweep.h"
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "links.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define RETESTS 2
 #define SECOND_CHANCE_FACTOR 2
-/* Lets a burst of noise pass. */
-#define RETEST_GAP_SECONDS 0.1
-/* Latency jitters, and is low only when it nears twice its usual value. */
-#define SUSPECT_LATENCY_FACTOR 1.4
 
 static bool asks_for(const struct nccl_sweep *sweep, int collective) {
   return sweep->request.tests >> collective & 1;
@@ -36,11 +31,6 @@ static void skip_all(struct nccl_whole *whole, const char *reason) {
     whole->readings[i] = whole->latency;
 }
 
-static double expected_value(const struct nccl_sweep *sweep, const char *test) {
-  const struct link *earlier = nccl_earlier_link(sweep, ENDPOINT_ALL, test);
-  return earlier ? earlier->history.expected : 0;
-}
-
 /* The better of two readings stands, and so does a wrong result. */
 static void keep_better(struct nccl_reading *kept, const struct nccl_reading *retest) {
   if (retest->outcome == LINK_CORRUPT ||
@@ -49,39 +39,59 @@ static void keep_better(struct nccl_reading *kept, const struct nccl_reading *re
   kept->is_unconfirmed = retest->outcome == LINK_SKIPPED;
 }
 
-static struct nccl_reading measure_bandwidth(struct nccl_sweep *sweep, struct nccl_group *group,
-                                             enum nccl_collective collective) {
-  struct nccl_crew *crew = &sweep->crew;
-  const char *test = nccl_test_names[collective];
-  int64_t bytes = nccl_groups_choose_size(crew, group, 1, collective, test);
-  nccl_groups_measure(crew, group, 1, collective, bytes);
-  struct nccl_reading reading = group->reading;
-  for (int retest = 0; retest < RETESTS && reading.outcome == LINK_OK; retest++) {
-    double value = nccl_bus_bytes_per_second(&reading, collective, group->count);
-    if (!nccl_is_suspect(sweep, value, expected_value(sweep, test)))
-      break;
-    clock_sleep(RETEST_GAP_SECONDS);
-    nccl_groups_measure(crew, group, 1, collective, bytes);
-    keep_better(&reading, &group->reading);
-  }
-  return reading;
+/* One test of the whole, while it is measured. */
+struct measurement {
+  struct nccl_sweep *sweep;
+  struct nccl_group *group;
+  int collective; /* or NCCL_LATENCY */
+  int64_t bytes;
+  struct nccl_reading *kept;
+  struct sweep sketch; /* has its link */
+};
+
+static void measure_once(const struct measurement *self) {
+  if (self->collective == NCCL_LATENCY)
+    nccl_groups_measure_latency(&self->sweep->crew, self->group, 1);
+  else
+    nccl_groups_measure(&self->sweep->crew, self->group, 1, self->collective, self->bytes);
 }
 
-static struct nccl_reading measure_latency(struct nccl_sweep *sweep, struct nccl_group *group) {
-  double expected_seconds = expected_value(sweep, NCCL_LATENCY_TEST);
-  nccl_groups_measure_latency(&sweep->crew, group, 1);
-  struct nccl_reading reading = group->reading;
-  for (int retest = 0; retest < RETESTS && reading.outcome == LINK_OK; retest++) {
-    if (!expected_seconds || reading.seconds < SUSPECT_LATENCY_FACTOR * expected_seconds)
-      break;
-    clock_sleep(RETEST_GAP_SECONDS);
-    nccl_groups_measure_latency(&sweep->crew, group, 1);
-    keep_better(&reading, &group->reading);
-  }
-  return reading;
+static int retest(void *state, const size_t *indices, size_t count, struct error *error) {
+  (void)count;
+  (void)error;
+  struct measurement *self = state;
+  struct link *link = &self->sketch.links[*indices];
+  measure_once(self);
+  keep_better(self->kept, &self->group->reading);
+  if (self->kept->outcome == LINK_OK && self->group->is_joined)
+    link_measured(link, nccl_whole_value(self->sweep, self->collective, self->kept), DOUBT_NONE);
+  else
+    link->tried = false;
+  return 0;
 }
 
-static void measure_all(struct nccl_sweep *sweep, struct nccl_group *group) {
+static int measure_test(struct nccl_sweep *sweep, struct nccl_group *group, int collective,
+                        struct nccl_reading *kept, struct error *error) {
+  const struct run *run = sweep->crew.run;
+  struct measurement self = {sweep, group, collective, .kept = kept};
+  if (collective != NCCL_LATENCY)
+    self.bytes =
+        nccl_groups_choose_size(&sweep->crew, group, 1, collective, nccl_test_names[collective]);
+  measure_once(&self);
+  *kept = group->reading;
+  if (kept->outcome != LINK_OK)
+    return 0;
+  int status = -1;
+  if (nccl_add_whole_link(sweep, collective, kept, &self.sketch, error) &&
+      recall_for_sketch(run->recall, &self.sketch, error) == 0) {
+    self.sketch.links->noise_in_spells = true;
+    status = probe_retest_low_links(run, &self.sketch, retest, &self, error);
+  }
+  sweep_clear(&self.sketch);
+  return status;
+}
+
+static int measure_all(struct nccl_sweep *sweep, struct nccl_group *group, struct error *error) {
   struct nccl_whole *whole = &sweep->whole;
   skip_all(whole, "another collective failed first");
   bool is_first = true;
@@ -94,25 +104,42 @@ static void measure_all(struct nccl_sweep *sweep, struct nccl_group *group) {
     else
       nccl_groups_probe(&sweep->crew, group, 1, collective);
     is_first = false;
-    whole->readings[collective] = measure_bandwidth(sweep, group, collective);
-    if (collective == NCCL_ALL_REDUCE && whole->readings[collective].outcome == LINK_OK)
-      whole->latency = measure_latency(sweep, group);
+    struct nccl_reading *reading = &whole->readings[collective];
+    if (measure_test(sweep, group, collective, reading, error) < 0)
+      return -1;
+    if (collective == NCCL_ALL_REDUCE && reading->outcome == LINK_OK &&
+        measure_test(sweep, group, NCCL_LATENCY, &whole->latency, error) < 0)
+      return -1;
     if (!group->is_joined)
       break;
   }
+  return 0;
 }
 
-/* A crowded host can make a collective late. It is called hung only if it is late again with more
- * time; and if that was all that it needed, the pairs get more time too. */
-static void measure_patiently(struct nccl_sweep *sweep, struct nccl_group *group) {
+static bool has_wrong_result(const struct nccl_whole *whole) {
+  for (int i = 0; i < NCCL_COLLECTIVE_COUNT; i++)
+    if (whole->readings[i].outcome == LINK_CORRUPT)
+      return true;
+  return whole->latency.outcome == LINK_CORRUPT;
+}
+
+/* A rank may die of something else once, and a crowded host can make a collective late. It is
+ * called down only if it fails again with more time; and if time was all that it needed, the pairs
+ * get more too. */
+static int measure_patiently(struct nccl_sweep *sweep, struct nccl_group *group,
+                             struct error *error) {
   struct nccl_crew *crew = &sweep->crew;
-  measure_all(sweep, group);
-  if (!group->reading.has_timed_out || group->reading.never_started || nccl_crew_has_stopped(crew))
-    return;
+  if (measure_all(sweep, group, error) < 0)
+    return -1;
+  bool start_took_all_time = group->reading.never_started && group->reading.has_timed_out;
+  if (group->reading.outcome != LINK_DOWN || start_took_all_time ||
+      has_wrong_result(&sweep->whole) || nccl_crew_has_stopped(crew))
+    return 0;
   crew->patience_seconds *= SECOND_CHANCE_FACTOR;
-  measure_all(sweep, group);
+  int status = measure_all(sweep, group, error);
   if (!group->is_joined)
     crew->patience_seconds /= SECOND_CHANCE_FACTOR;
+  return status;
 }
 
 /* It runs before any pair, so each host's transports are still those of this collective. */
@@ -145,8 +172,8 @@ int nccl_whole_measure(struct nccl_sweep *sweep, struct error *error) {
     if (!*rank->excuse)
       group.members[group.count++] = rank;
   }
-  measure_patiently(sweep, &group);
+  int status = measure_patiently(sweep, &group, error);
   whole->digest = digest_members(&group);
   free(group.members);
-  return 0;
+  return status;
 }

@@ -5,10 +5,10 @@ if BUILD_LINKPROBE
 noinst_LTLIBRARIES += libport_options.la
 libport_options_la_SOURCES = src/port/options.c
 linkprobe_LDADD += libport_options.la
-linkprobe_SOURCES += src/port/card.c src/port/checks.c src/port/counters.c src/port/events.c \
-	src/port/findings.c src/port/interface.c src/port/list.c src/port/memory.c src/port/owner.c \
-	src/port/past.c src/port/probe.c src/port/readers.c src/port/recall.c src/port/references.c \
-	src/port/report.c src/port/roles.c src/port/survey.c
+linkprobe_SOURCES += src/port/card.c src/port/counters.c src/port/gauges.c src/port/groups.c \
+	src/port/identity.c src/port/interface.c src/port/list.c src/port/memory.c \
+	src/port/observe.c src/port/owner.c src/port/probe.c src/port/readers.c src/port/report.c \
+	src/port/roles.c src/port/survey.c
 endif
 
 if BUILD_SWEEP_PLUGINS

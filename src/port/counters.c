@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "sysfs/file.h"
 
+#include <math.h>
 #include <string.h>
 
 enum place { IN_PORT, IN_INTERFACE, IN_DEVICE };
@@ -17,8 +18,7 @@ static const struct {
     [COUNTER_LINK_DOWNED] = {OF_LOSSES, IN_PORT, "counters/link_downed", UINT8_MAX, NULL},
     [COUNTER_DRIVER_LINK_DOWNED] = {OF_LOSSES, IN_PORT, "hw_counters/link_downed", UINT32_MAX,
                                     NULL},
-    [COUNTER_CARRIER_LOST] = {OF_CARRIER_LOSSES, IN_INTERFACE, "carrier_down_count", UINT32_MAX,
-                              NULL},
+    [COUNTER_CARRIER_LOST] = {OF_LOSSES, IN_INTERFACE, "carrier_down_count", UINT32_MAX, NULL},
     [COUNTER_SYMBOL_ERRORS] = {OF_LINK_ERRORS, IN_PORT, "counters/symbol_error", UINT16_MAX, NULL},
     [COUNTER_RECEIVE_ERRORS] = {OF_LINK_ERRORS, IN_PORT, "counters/port_rcv_errors", UINT16_MAX,
                                 NULL},
@@ -58,7 +58,7 @@ static struct sysfs_value read_labelled(const char *folder, const char *file, co
   return value;
 }
 
-void port_read_counters(struct port *port, double wall_seconds) {
+void port_read_counters(struct port *port, int64_t wall_seconds) {
   for (int i = 0; i < COUNTER_COUNT; i++) {
     struct sysfs_path folder = folder_of(port, counters[i].place);
     if (!*folder.text || wall_seconds < port->memory.watch.counter_retry_wall_seconds[i])
@@ -84,13 +84,10 @@ bool port_counts(const struct port *port, enum counter_group group) {
   return false;
 }
 
-double port_rise(const struct port *port, enum counter_group group) {
-  int64_t most = 0;
-  for (int i = 0; i < COUNTER_COUNT; i++) {
-    int64_t before = port->memory.watch.counters[i];
-    if (counters[i].group == group && before != COUNTER_ABSENT && port->counters[i] > before &&
-        port->counters[i] - before > most)
-      most = port->counters[i] - before;
-  }
-  return (double)most;
+void port_give_counts(const struct port *port, enum counter_group group,
+                      struct observation *observation) {
+  for (int i = 0; i < COUNTER_COUNT; i++)
+    if (counters[i].group == group)
+      observation_add_count(observation,
+                            port->counters[i] == COUNTER_ABSENT ? NAN : (double)port->counters[i]);
 }

@@ -2,6 +2,7 @@
 #ifndef PORT_COUNTERS_H
 #define PORT_COUNTERS_H
 
+#include "model/observation.h"
 #include "port.h"
 
 /* Its file's name, such as "link_downed". */
@@ -9,15 +10,15 @@ const char *port_counter_name(enum port_counter counter);
 
 /* Reads those that are not being left alone, up to the first that fails: each such read leaves a
  * line in the kernel's log. It can block in firmware. */
-void port_read_counters(struct port *port, double wall_seconds);
+void port_read_counters(struct port *port, int64_t wall_seconds);
 
-enum counter_group { OF_LOSSES, OF_CARRIER_LOSSES, OF_LINK_ERRORS, OF_PCIE_ERRORS };
+enum counter_group { OF_LOSSES, OF_LINK_ERRORS, OF_PCIE_ERRORS };
 
 /* Whether this sweep read any counter of the group. */
 bool port_counts(const struct port *port, enum counter_group group);
 
-/* The most that any counter of the group has risen since the last sweep. They overlap: one bad
- * symbol spoils a frame too. One that is absent or was reset has not risen. */
-double port_rise(const struct port *port, enum counter_group group);
+/* Gives them all to the observation. */
+void port_give_counts(const struct port *port, enum counter_group group,
+                      struct observation *observation);
 
 #endif

@@ -1,7 +1,6 @@
 #include "list.h"
 
 #include "base/text.h"
-#include "memory.h"
 #include "sysfs/file.h"
 
 #include <fnmatch.h>
@@ -22,7 +21,6 @@ struct port *port_add(struct port_host *host, const char *name, struct error *er
   text_make_printable(port->name);
   for (int i = 0; i < COUNTER_COUNT; i++)
     port->counters[i] = COUNTER_ABSENT;
-  port->memory.watch = port_watch_new();
   return port;
 }
 

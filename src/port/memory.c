@@ -1,168 +1,125 @@
 #include "memory.h"
 
-#include "base/fields.h"
 #include "base/parse.h"
 #include "base/text.h"
-#include "counters.h"
+#include "list.h"
 
 #include <math.h>
+#include <stdlib.h>
+
+/* A block that has not run for so long is no longer in collectd.conf. */
+#define BLOCK_KEPT_SECONDS (7 * 86400.0)
+#define BLOCK_REFRESH_SECONDS 600
 
 const char *const port_role_names[] = {
     [ROLE_UNCABLED] = "uncabled", [ROLE_FABRIC] = "fabric",   [ROLE_MANAGEMENT] = "management",
     [ROLE_STORAGE] = "storage",   [ROLE_IGNORED] = "ignored", NULL};
 
-enum field_type { AS_TEXT, AS_FLAG, AS_INTEGER, AS_NUMBER };
-
-struct field {
-  const char *key;
-  enum field_type type;
-  size_t offset;
-  size_t size;
-};
-#define FIELD(key, type, member)                                                                   \
-  { (key), (type), offsetof(struct port_memory, member), sizeof(((struct port_memory *)0)->member) }
-
-/* One list serves both ways, so that no key can differ between them. */
-static const struct field fields[] = {
-    FIELD("number", AS_INTEGER, number),
-    FIELD("guid", AS_TEXT, identity.guid),
-    FIELD("bus_id", AS_TEXT, identity.bus_id),
-    FIELD("model", AS_TEXT, identity.model),
-    FIELD("link_layer", AS_TEXT, identity.link_layer),
-    FIELD("was_up", AS_FLAG, was_up),
-    FIELD("owner_known", AS_FLAG, owner_is_known),
-    FIELD("firmware_owned", AS_FLAG, is_firmware_owned),
-    FIELD("bits_per_second", AS_NUMBER, best_bits_per_second),
-    FIELD("lanes", AS_INTEGER, best_lanes),
-    FIELD("pcie_generation", AS_INTEGER, best_pcie.generation),
-    FIELD("pcie_width", AS_INTEGER, best_pcie.width),
-    FIELD("link_errors_rose", AS_NUMBER, link_errors.last_rise_wall_seconds),
-    FIELD("link_errors_per_hour", AS_NUMBER, link_errors.per_hour),
-    FIELD("link_errors_rises", AS_INTEGER, link_errors.rises),
-    FIELD("link_errors_high", AS_FLAG, link_errors.is_high),
-    FIELD("pcie_errors_rose", AS_NUMBER, pcie_errors.last_rise_wall_seconds),
-    FIELD("pcie_errors_per_hour", AS_NUMBER, pcie_errors.per_hour),
-    FIELD("pcie_errors_rises", AS_INTEGER, pcie_errors.rises),
-    FIELD("pcie_errors_high", AS_FLAG, pcie_errors.is_high),
-    FIELD("up_since_boot", AS_FLAG, watch.was_up),
-    FIELD("down", AS_NUMBER, watch.down_wall_seconds),
-    FIELD("loss_uncounted", AS_FLAG, watch.loss_is_uncounted),
-    FIELD("refusals", AS_INTEGER, watch.refusals),
-    FIELD("retry", AS_NUMBER, watch.status_retry_wall_seconds),
-    FIELD("stuck_reader", AS_INTEGER, watch.stuck_reader),
-};
-
-struct port_watch port_watch_new(void) {
-  struct port_watch watch = {0};
-  for (int i = 0; i < COUNTER_COUNT; i++)
-    watch.counters[i] = COUNTER_ABSENT;
-  return watch;
+static json_t *encode_role(FIELD_UNUSED const struct message_field *field, const void *role) {
+  return json_string(port_role_names[*(const enum port_role *)role]);
 }
 
-/* Whole numbers come back from the file as they went in, so an unchanged memory compares equal. */
-static json_t *whole(double value) {
-  return json_integer(llround(value));
-}
-
-/* NULL for zero. */
-static json_t *encode_field(enum field_type type, const void *value) {
-  switch (type) {
-  case AS_TEXT:
-    return *(const char *)value ? json_string(value) : NULL;
-  case AS_FLAG:
-    return *(const bool *)value ? json_true() : NULL;
-  case AS_INTEGER:
-    return *(const int *)value ? json_integer(*(const int *)value) : NULL;
-  case AS_NUMBER:
-    return *(const double *)value ? whole(*(const double *)value) : NULL;
-  }
-  return NULL;
-}
-
-/* Counts cannot be negative, and no later sum or product of these overflows. */
-static double bounded(double value, double max) {
-  return fmin(fmax(value, 0), max);
-}
-#define MAX_INTEGER 1e8
-#define MAX_NUMBER 1e17
-
-static void decode_field(const struct field *field, const json_t *object, void *value) {
-  switch (field->type) {
-  case AS_TEXT:
-    text_copy(value, field->size, field_text(object, field->key));
-    text_make_printable(value);
-    break;
-  case AS_FLAG:
-    *(bool *)value = field_flag(object, field->key);
-    break;
-  case AS_INTEGER:
-    *(int *)value = (int)bounded(field_number(object, field->key), MAX_INTEGER);
-    break;
-  case AS_NUMBER:
-    *(double *)value = bounded(field_number(object, field->key), MAX_NUMBER);
-    break;
-  }
-}
-
-static void encode_counters(const struct port_watch *watch, json_t *object) {
-  for (int i = 0; i < COUNTER_COUNT; i++) {
-    double retry = watch->counter_retry_wall_seconds[i];
-    if (retry)
-      json_object_set_new(object, port_counter_name(i), json_pack("{so}", "retry", whole(retry)));
-    else if (watch->counters[i] != COUNTER_ABSENT)
-      json_object_set_new(object, port_counter_name(i), json_integer(watch->counters[i]));
-  }
-}
-
-static void decode_counters(const json_t *object, struct port_watch *watch) {
-  for (int i = 0; i < COUNTER_COUNT; i++) {
-    const json_t *counter = json_object_get(object, port_counter_name(i));
-    watch->counter_retry_wall_seconds[i] = bounded(field_number(counter, "retry"), MAX_NUMBER);
-    if (json_is_integer(counter) && json_integer_value(counter) >= 0)
-      watch->counters[i] = json_integer_value(counter);
-  }
-}
-
-static json_t *encode_losses(const struct port_memory *memory) {
-  json_t *losses = json_array();
-  for (const struct loss *loss = memory->losses; loss < memory->losses + memory->loss_count; loss++)
-    json_array_append_new(losses,
-                          json_pack("{so si so}", "time", whole(loss->wall_seconds), "count",
-                                    loss->count, "down", whole(loss->down_seconds)));
-  return losses;
-}
-
-static void decode_losses(const json_t *losses, struct port_memory *memory) {
-  for (size_t i = 0; i < json_array_size(losses) && i < PORT_MAX_LOSSES; i++) {
-    const json_t *loss = json_array_get(losses, i);
-    memory->losses[memory->loss_count++] =
-        (struct loss){bounded(field_number(loss, "time"), MAX_NUMBER),
-                      (int)bounded(field_number(loss, "count"), MAX_INTEGER),
-                      bounded(field_number(loss, "down"), MAX_INTEGER)};
-  }
-}
-
-json_t *port_memory_encode(const struct port_memory *memory) {
-  json_t *object = json_pack("{ss}", "role", port_role_names[memory->role]);
-  for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {
-    json_t *value = encode_field(field->type, (const char *)memory + field->offset);
-    if (value)
-      json_object_set_new(object, field->key, value);
-  }
-  encode_counters(&memory->watch, object);
-  if (memory->loss_count)
-    json_object_set_new(object, "losses", encode_losses(memory));
-  return object;
-}
-
-void port_memory_decode(const char *name, const json_t *object, struct port_memory *memory) {
-  *memory = (struct port_memory){.watch = port_watch_new()};
-  TEXT_COPY(memory->name, name);
+static bool decode_role(FIELD_UNUSED const struct message_field *field, const json_t *json,
+                        void *role) {
   struct error unused;
-  int role = parse_choice(field_text(object, "role"), port_role_names, &unused);
-  memory->role = role < 0 ? ROLE_UNCABLED : (enum port_role)role;
-  for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)
-    decode_field(field, object, (char *)memory + field->offset);
-  decode_counters(object, &memory->watch);
-  decode_losses(json_object_get(object, "losses"), memory);
+  int found =
+      json_is_string(json) ? parse_choice(json_string_value(json), port_role_names, &unused) : -1;
+  *(enum port_role *)role = found < 0 ? ROLE_UNCABLED : (enum port_role)found;
+  return true;
+}
+
+static const struct field_type role_field = {encode_role, decode_role};
+
+#define FIELD(key, type, member)                                                                   \
+  { (key), &(type), MEMBER_OF(struct port_memory, member) }
+#define RETRY(file, counter) FIELD(file, int64_field, watch.counter_retry_wall_seconds[counter])
+
+static const struct message_field port_fields[] = {
+    FIELD("id", text_field, id),
+    FIELD("role", role_field, role),
+    FIELD("number", int_field, number),
+    FIELD("guid", text_field, identity.guid),
+    FIELD("bus_id", text_field, identity.bus_id),
+    FIELD("model", text_field, identity.model),
+    FIELD("link_layer", text_field, identity.link_layer),
+    FIELD("model_changes", int_field, model_changes),
+    FIELD("slot_changes", int_field, slot_changes),
+    FIELD("card_changes", int_field, card_changes),
+    FIELD("was_up", flag_field, was_up),
+    FIELD("owner_known", flag_field, owner_is_known),
+    FIELD("firmware_owned", flag_field, is_firmware_owned),
+    FIELD("up_since_boot", flag_field, watch.was_up),
+    FIELD("down", flag_field, watch.is_down),
+    FIELD("refusals", int_field, watch.refusals),
+    FIELD("retry", int64_field, watch.status_retry_wall_seconds),
+    FIELD("stuck_reader", int_field, watch.stuck_reader),
+    RETRY("counters/link_downed", COUNTER_LINK_DOWNED),
+    RETRY("hw_counters/link_downed", COUNTER_DRIVER_LINK_DOWNED),
+    RETRY("carrier_down_count", COUNTER_CARRIER_LOST),
+    RETRY("counters/symbol_error", COUNTER_SYMBOL_ERRORS),
+    RETRY("counters/port_rcv_errors", COUNTER_RECEIVE_ERRORS),
+    RETRY("statistics/rx_errors", COUNTER_FRAME_ERRORS),
+    RETRY("statistics/rx_crc_errors", COUNTER_CRC_ERRORS),
+    RETRY("device/aer_dev_correctable", COUNTER_AER_CORRECTED),
+    RETRY("device/aer_dev_nonfatal", COUNTER_AER_UNCORRECTED),
+    {0},
+};
+static const struct fact_type port_type = {"port", sizeof(struct port_memory), port_fields};
+
+int port_memories_load(struct port_memories *memories, const struct run *run, struct error *error) {
+  const struct facts *facts = &run->sweep->facts;
+  *memories = (struct port_memories){.items = malloc(PORT_MAX * sizeof *memories->items)};
+  if (!memories->items)
+    return error_no_memory(error);
+  const char *name = NULL;
+  while (memories->count < PORT_MAX && (name = facts_next_subject(facts, &port_type, name))) {
+    struct port_memory *memory = &memories->items[memories->count];
+    memories->count += facts_get(facts, &port_type, name, memory);
+    TEXT_COPY(memory->name, name);
+    if (run->has_rebooted)
+      memory->watch = (struct port_watch){0};
+  }
+  return 0;
+}
+
+void port_memories_save(const struct port_host *host, struct facts *facts) {
+  FOR_EACH_PORT(port, host) {
+    facts_put(facts, &port_type, port->name, &port->memory);
+  }
+  for (const char *name = facts_next_subject(facts, &port_type, NULL), *next; name; name = next) {
+    next = facts_next_subject(facts, &port_type, name);
+    if (!port_by_name(host, name))
+      facts_forget(facts, &port_type, name);
+  }
+}
+
+struct block {
+  struct port_choice choice;
+  int64_t wall_seconds;
+};
+
+static const struct message_field block_fields[] = {
+    {"ports", &path_field, MEMBER_OF(struct block, choice.named)},
+    {"ignore", &path_field, MEMBER_OF(struct block, choice.ignored)},
+    {"count", &int_field, MEMBER_OF(struct block, choice.count)},
+    {"time", &int64_field, MEMBER_OF(struct block, wall_seconds)},
+    {0},
+};
+static const struct fact_type block_type = {"port_block", sizeof(struct block), block_fields};
+
+bool port_block_load(const struct sweep *sweep, struct port_choice *choice) {
+  struct block block;
+  bool exists = facts_get(&sweep->facts, &block_type, FACT_OF_BLOCK, &block);
+  *choice = block.choice;
+  return exists && sweep->wall_seconds - (double)block.wall_seconds < BLOCK_KEPT_SECONDS;
+}
+
+/* A sweep runs every few seconds, and each change of a fact is written to the disk. */
+void port_block_save(struct sweep *sweep, const struct port_choice *choice) {
+  struct block block;
+  facts_get(&sweep->facts, &block_type, FACT_OF_BLOCK, &block);
+  block.choice = *choice;
+  if (fabs(sweep->wall_seconds - (double)block.wall_seconds) > BLOCK_REFRESH_SECONDS)
+    block.wall_seconds = (int64_t)sweep->wall_seconds;
+  facts_put(&sweep->facts, &block_type, FACT_OF_BLOCK, &block);
 }

@@ -1,19 +1,23 @@
-/* What is remembered of a port from one sweep to the next, and its stored form. */
+/* The facts that one sweep of the ports leaves for the next. */
 #ifndef PORT_MEMORY_H
 #define PORT_MEMORY_H
 
 #include "port.h"
-
-#include <jansson.h>
+#include "run/probe.h"
 
 extern const char *const port_role_names[]; /* NULL-terminated */
 
-/* As at a boot. */
-struct port_watch port_watch_new(void);
+struct port_memories {
+  struct port_memory *items; /* the caller frees it */
+  size_t count;
+};
 
-/* For the caller to free. What is zero is left out. */
-json_t *port_memory_encode(const struct port_memory *memory);
-/* A field that is missing or unusable takes its first value. */
-void port_memory_decode(const char *name, const json_t *object, struct port_memory *memory);
+/* After a reboot, they come without what starts afresh. */
+int port_memories_load(struct port_memories *memories, const struct run *run, struct error *error);
+void port_memories_save(const struct port_host *host, struct facts *facts);
+
+/* What collectd's block says. Returns false if none has run lately. */
+bool port_block_load(const struct sweep *sweep, struct port_choice *choice);
+void port_block_save(struct sweep *sweep, const struct port_choice *choice);
 
 #endif

@@ -11,7 +11,6 @@
 #include <sys/types.h>
 
 #define PORT_BUS_ID_SIZE 32
-#define PORT_MAX_LOSSES 8
 
 /* Only a fabric port is judged. */
 enum port_role { ROLE_UNCABLED, ROLE_FABRIC, ROLE_MANAGEMENT, ROLE_STORAGE, ROLE_IGNORED };
@@ -45,47 +44,27 @@ enum port_counter {
 };
 #define COUNTER_ABSENT (-1)
 
-/* The losses of link that one sweep found. */
-struct loss {
-  double wall_seconds;
-  int count;
-  double down_seconds; /* between sweeps that both found it down */
-};
-
-/* Errors that have had no quiet hour between them. */
-struct error_spell {
-  double last_rise_wall_seconds;
-  double per_hour; /* at that time */
-  int rises;
-  bool is_high;
-};
-
 /* What starts afresh with each boot. */
 struct port_watch {
   bool was_up;
-  double down_wall_seconds; /* when a sweep last found it down; 0 while it is up */
-  bool loss_is_uncounted;   /* a sweep saw it go down, and no counter has shown that yet */
-  int64_t counters[COUNTER_COUNT];
-  double counter_retry_wall_seconds[COUNTER_COUNT]; /* one that failed is left alone until then */
-  int refusals;                                     /* of its status, in a row */
-  double status_retry_wall_seconds;
+  bool is_down;                                      /* since it was */
+  int64_t counter_retry_wall_seconds[COUNTER_COUNT]; /* one that failed is left alone until then */
+  int refusals;                                      /* of its status, in a row */
+  int64_t status_retry_wall_seconds;
   pid_t stuck_reader;
 };
 
+/* Which port this is, and how to read it. How well it has been is for the judge to remember. */
 struct port_memory {
   char name[PART_SIZE];
+  char id[24]; /* stays with it through renames and new cards */
   int number;
   struct port_identity identity;
+  int model_changes, slot_changes, card_changes;
   enum port_role role;
   bool was_up;
   bool owner_is_known;
   bool is_firmware_owned;
-  double best_bits_per_second;
-  int best_lanes;
-  struct pcie_link best_pcie;
-  struct loss losses[PORT_MAX_LOSSES]; /* of the last day, oldest first */
-  int loss_count;
-  struct error_spell link_errors, pcie_errors;
   struct port_watch watch;
 };
 
@@ -104,14 +83,13 @@ struct port {
   int64_t counters[COUNTER_COUNT];
   int failed_counter; /* the one that was refused or hung, or COUNTER_ABSENT */
   struct port_memory memory;
-  enum link_state state; /* what this sweep made of it */
+  double best_bits_per_second;
 };
 
 struct port_host {
   struct port *ports; /* room for PORT_MAX, in memory that readers share */
   size_t count;
-  double wall_seconds;
-  double gap_seconds; /* since the counters were last read */
+  int64_t wall_seconds;
   bool is_booting;
 };
 

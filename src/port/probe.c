@@ -1,7 +1,7 @@
 /* linkprobe ports. */
-#include "../run/block_settings.h"
 #include "base/text.h"
-#include "checks.h"
+#include "observe.h"
+#include "os/boot.h"
 #include "owner.h"
 #include "report.h"
 #include "survey.h"
@@ -22,7 +22,7 @@
 struct port_sweep {
   struct run *run;
   struct port_host host;
-  struct port_past past;
+  struct port_memories memories;
 };
 
 /* An InfiniBand card, even one whose driver is missing. An Ethernet card that can do RDMA and has
@@ -59,11 +59,6 @@ static void *open_probe(struct run *run, struct error *error) {
   return NULL;
 }
 
-static bool has_just_booted(void) {
-  struct sysfs_value uptime = sysfs_read("/proc", "uptime");
-  return *uptime.text && strtod(uptime.text, NULL) < BOOT_SECONDS;
-}
-
 static bool says_anything(const struct port_choice *choice) {
   return *choice->named || *choice->ignored || choice->count;
 }
@@ -78,48 +73,56 @@ static void add_block(struct port_choice *choice, const struct port_choice *bloc
 
 /* Expect's patterns match a link's class, and here a port's name stands in for that. */
 static int apply_expectations(struct port_host *host, struct run *run, struct error *error) {
-  struct sweep_options with_block = *run->options;
-  block_settings_reconcile(&with_block, run->sweep->notes);
   uint64_t matched = 0;
   FOR_EACH_PORT(port, host) {
     struct link link = {0};
     TEXT_COPY(link.class, port->name);
-    port->stated_bits_per_second = round(8 * expect_find(&with_block.rules.expect, &link));
+    port->stated_bits_per_second = round(8 * expect_find(&run->options->rules.expect, &link));
     matched |= expect_matches(&run->options->rules.expect, &link, 1);
   }
-  /* A block may serve nodes of several kinds. */
-  if (run->options->plugin || !host->count)
+  if (!options_require_expect_to_match(run->options) || !host->count)
     return 0;
   return expect_require_matches(&run->options->rules.expect, matched, error);
+}
+
+static struct port_choice choose_ports(struct run *run) {
+  struct port_choice choice = ((const struct port_options *)run->options)->choice;
+  struct port_choice block;
+  if (run->options->plugin) {
+    port_block_save(run->sweep, &choice);
+  } else if (port_block_load(run->sweep, &block)) {
+    run->is_trial |= says_anything(&choice);
+    add_block(&choice, &block);
+  }
+  return choice;
 }
 
 static int measure(void *state, struct error *error) {
   struct port_sweep *self = state;
   struct run *run = self->run;
   struct port_host *host = &self->host;
-  if (port_past_load(&self->past, run, error) < 0)
-    return -1;
-  struct port_choice choice = ((const struct port_options *)run->options)->choice;
-  if (!run->options->plugin && self->past.has_block) {
-    run->is_trial |= says_anything(&choice);
-    add_block(&choice, &self->past.block);
-  }
-  host->wall_seconds = round(run->sweep->wall_seconds);
-  host->gap_seconds = host->wall_seconds - self->past.read_wall_seconds;
-  host->is_booting = has_just_booted();
-  if (port_survey(host, &self->past, &choice, run, error) < 0 ||
+  struct port_choice choice = choose_ports(run);
+  host->wall_seconds = llround(run->sweep->wall_seconds);
+  host->is_booting = boot_age_seconds() < BOOT_SECONDS;
+  if (port_memories_load(&self->memories, run, error) < 0 ||
+      port_survey(host, &self->memories, &choice, run, error) < 0 ||
       apply_expectations(host, run, error) < 0)
     return -1;
-  port_past_save(&self->past, host, run);
-  if (port_add_checks(host, choice.count, run, error) < 0)
-    return -1;
-  port_report(host, run->sweep);
+  port_memories_save(host, &run->sweep->facts);
+  port_observe(host, choice.count, run);
+  return 0;
+}
+
+static int conclude(void *state, struct error *error) {
+  (void)error;
+  struct port_sweep *self = state;
+  port_report(&self->host, self->run->sweep);
   return 0;
 }
 
 static void close_probe(void *state) {
   struct port_sweep *self = state;
-  port_past_clear(&self->past);
+  free(self->memories.items);
   munmap(self->host.ports, PORTS_BYTES);
   free(self);
 }
@@ -139,5 +142,6 @@ const struct probe port_probe = {
     .open_privileged = open_privileged,
     .open = open_probe,
     .measure = measure,
+    .conclude = conclude,
     .close = close_probe,
 };

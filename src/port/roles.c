@@ -37,7 +37,7 @@ static struct family family_of(const struct port_host *host, const struct port *
     if (!is_in_use(other) || !port_is_like(port, other))
       continue;
     family.count++;
-    family.bits_per_second = fmax(family.bits_per_second, other->memory.best_bits_per_second);
+    family.bits_per_second = fmax(family.bits_per_second, other->best_bits_per_second);
   }
   return family;
 }
@@ -49,9 +49,9 @@ static bool is_management(const struct port_host *host, const struct port *port)
     return port->memory.role == ROLE_MANAGEMENT;
   if (!port->card.has_default_route)
     return false;
-  double rate = port->memory.best_bits_per_second;
+  double rate = port->best_bits_per_second;
   FOR_EACH_PORT(other, host) {
-    double other_rate = other->memory.best_bits_per_second;
+    double other_rate = other->best_bits_per_second;
     bool is_better = !is_ethernet(other) || other_rate > rate ||
                      (other_rate == rate && !port_is_like(port, other));
     if (is_in_use(other) && !other->card.has_default_route && is_better)
@@ -95,4 +95,23 @@ void port_assign_roles(struct port_host *host) {
     families[i] = family_of(host, &host->ports[i]);
   for (size_t i = 0; i < host->count; i++)
     host->ports[i].memory.role = role_of(host, families, i);
+}
+
+const char *port_function(const struct port *port) {
+  return strchrnul(port->identity.bus_id, '.');
+}
+
+static bool on_one_card(const struct port *a, const struct port *b) {
+  size_t length = (size_t)(port_function(a) - a->identity.bus_id);
+  if (*port_function(a) && strncmp(a->identity.bus_id, b->identity.bus_id, length + 1) == 0)
+    return true;
+  return a == b || (*a->address.device && strcmp(a->address.device, b->address.device) == 0);
+}
+
+const struct port *port_first_of_card(const struct port_host *host, const struct port *port) {
+  FOR_EACH_PORT(other, host) {
+    if (port_is_judged(other) && !other->is_gone && on_one_card(port, other))
+      return other;
+  }
+  return port;
 }

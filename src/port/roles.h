@@ -12,4 +12,10 @@ bool port_is_like(const struct port *a, const struct port *b);
 
 bool port_is_judged(const struct port *port);
 
+/* ".1" of "0000:18:00.1". */
+const char *port_function(const struct port *port);
+
+/* The first judged port that shares this one's PCIe link. It answers for their card. */
+const struct port *port_first_of_card(const struct port_host *host, const struct port *port);
+
 #endif

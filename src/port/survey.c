@@ -2,7 +2,8 @@
 
 #include "card.h"
 #include "counters.h"
-#include "events.h"
+#include "gauges.h"
+#include "identity.h"
 #include "list.h"
 #include "owner.h"
 #include "readers.h"
@@ -59,7 +60,7 @@ static void read_counters(struct port *port, const struct port_host *host) {
     port_read_counters(port, host->wall_seconds);
 }
 
-static void note_refused_status(struct port *port, double now) {
+static void note_refused_status(struct port *port, int64_t now) {
   struct port_watch *watch = &port->memory.watch;
   /* Also where the clock was set back. */
   if (now >= watch->status_retry_wall_seconds ||
@@ -71,10 +72,10 @@ static void note_refused_status(struct port *port, double now) {
     watch->status_retry_wall_seconds = now + STATUS_RETRY_SECONDS;
 }
 
-static void note_refused_counter(struct port *port, double now, struct sweep *sweep) {
+static void note_refused_counter(struct port *port, int64_t now, struct sweep *sweep) {
   struct port_watch *watch = &port->memory.watch;
   /* A card that was being reset refused them only for a while. */
-  bool is_back = port->status.link == PORT_UP && watch->down_wall_seconds;
+  bool is_back = port->status.link == PORT_UP && watch->is_down;
   for (int i = 0; i < COUNTER_COUNT; i++)
     if (is_back || now >= watch->counter_retry_wall_seconds[i])
       watch->counter_retry_wall_seconds[i] = 0;
@@ -87,16 +88,40 @@ static void note_refused_counter(struct port *port, double now, struct sweep *sw
   sweep_add_notice(sweep, &notice);
 }
 
-int port_survey(struct port_host *host, const struct port_past *past,
+static void note_status(struct port_host *host, struct recall *recall) {
+  FOR_EACH_PORT(port, host) {
+    port->best_bits_per_second = recall_best(recall, &port_rate_gauge, port_as_model(port).text);
+    if (port->status.link != PORT_UP)
+      continue;
+    port->memory.was_up = true;
+    port->best_bits_per_second = fmax(port->best_bits_per_second, port->status.bits_per_second);
+  }
+}
+
+/* Before it is first up after a boot, a port has no link to lose. */
+static void note_link(struct port *port, const struct port_host *host) {
+  struct port_watch *watch = &port->memory.watch;
+  watch->was_up = port_is_judged(port) && (watch->was_up || port->status.link == PORT_UP);
+  if (port->is_gone || port->status.link != PORT_UNKNOWN)
+    watch->is_down = port->status.link != PORT_UP;
+  watch->is_down &= watch->was_up;
+  for (int i = COUNTER_LINK_DOWNED; i <= COUNTER_CARRIER_LOST && !watch->was_up; i++)
+    port->counters[i] = COUNTER_ABSENT;
+  /* Drivers drop the carrier for each new MTU or ring size. */
+  if (host->is_booting)
+    port->counters[COUNTER_CARRIER_LOST] = COUNTER_ABSENT;
+}
+
+int port_survey(struct port_host *host, const struct port_memories *memories,
                 const struct port_choice *choice, struct run *run, struct error *error) {
   double patience = fmin(PATIENCE_SECONDS, run->options->timeout_seconds / 2);
   if (port_list(host, choice, error) < 0)
     return -1;
-  recall_bad_reads(host, &past->memories);
+  recall_bad_reads(host, memories);
   if (port_readers_run(host, (struct port_task){wants_status, read_status}, patience, error) < 0 ||
-      port_recall(host, &past->memories, choice, error) < 0)
+      port_identify(host, memories, choice, error) < 0)
     return -1;
-  port_note_status(host);
+  note_status(host, run->recall);
   port_assign_roles(host);
   if (port_readers_run(host, (struct port_task){wants_counters, read_counters}, patience, error) <
       0)
@@ -107,7 +132,7 @@ int port_survey(struct port_host *host, const struct port_past *past,
     port->memory.watch.stuck_reader = port->stuck_reader;
     note_refused_status(port, host->wall_seconds);
     note_refused_counter(port, host->wall_seconds, run->sweep);
+    note_link(port, host);
   }
-  port_note_events(host);
   return 0;
 }

@@ -1,3 +1,4 @@
-REPORT_SOURCES = src/report/known.c src/report/known_doubts.c src/report/known_json.c \
-	src/report/known_part.c src/report/known_prometheus.c src/report/matrix.c \
-	src/report/outcome.c src/report/reasoning.c src/report/skips.c src/report/words.c
+REPORT_SOURCES = src/report/known.c src/report/known_coverage.c src/report/known_doubts.c \
+	src/report/known_json.c src/report/known_part.c src/report/known_prometheus.c \
+	src/report/known_settings.c src/report/matrix.c src/report/outcome.c src/report/reasoning.c \
+	src/report/skips.c src/report/words.c

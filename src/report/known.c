@@ -2,77 +2,23 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "report/skips.h"
+#include "model/part_names.h"
 #include "store/store.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define STALE_SECONDS (7 * DAY_SECONDS)
-#define STATUS_MEDIUM "status"
-
 bool known_block_counts(const struct known_block *block) {
   return !block->is_unreadable && !block->is_superseded;
 }
 
-bool known_is_stale(const struct known *known, double wall_seconds) {
-  return known->now_wall_seconds - wall_seconds > STALE_SECONDS;
-}
-
-struct freshness *known_freshness(struct known_block *block, const char *medium) {
-  for (int i = 0; i < block->medium_count; i++)
-    if (strcmp(block->media[i].medium, medium) == 0)
-      return &block->media[i];
-  return NULL;
-}
-
-static void add_coverage(struct known_block *block, const struct coverage *coverage) {
-  /* A block that has never had a plan does not know its kinds of link yet. */
-  const char *medium = *coverage->medium ? coverage->medium : "links";
-  struct freshness *freshness = known_freshness(block, medium);
-  if (!freshness && block->medium_count == KNOWN_MAX_MEDIA)
-    return;
-  if (!freshness) {
-    freshness = &block->media[block->medium_count++];
-    *freshness = (struct freshness){.oldest_wall_seconds = INFINITY};
-    TEXT_COPY(freshness->medium, medium);
-  }
-  double measured = coverage->measured_wall_seconds;
-  freshness->newest_wall_seconds = fmax(freshness->newest_wall_seconds, measured);
-  if (measured < freshness->oldest_wall_seconds) {
-    freshness->oldest_wall_seconds = measured;
-    TEXT_COPY(freshness->oldest_device, coverage->device);
-    TEXT_COPY(freshness->reason, coverage->reason);
-  }
-}
-
-/* A probe that has no links proves health by the status that it reads. */
-static void add_status_coverage(struct known_block *block) {
-  const struct sweep *sweep = &block->sweep;
-  const char *reason = skips_whole_sweep(sweep);
-  struct coverage coverage = {
-      .device = "", .medium = STATUS_MEDIUM, .reason = reason ? reason : ""};
-  for (size_t i = 0; i < sweep->check_count; i++)
-    if (sweep->checks[i].seen != LINK_UNKNOWN)
-      coverage.measured_wall_seconds = sweep->wall_seconds;
-  if (sweep->check_count)
-    add_coverage(block, &coverage);
-}
-
 /* What the stored links of `part` are sure to mention: of a link or a pair, its first end. */
 static struct part_name search_word(const char *part) {
-  struct part_name word;
-  TEXT_COPY(word.text, part);
-  static const char *const joints[] = {"_to_", "_and_", PART_TIE, NULL};
-  for (const char *const *joint = joints; *joint; joint++) {
-    char *at = strstr(word.text, *joint);
-    if (at)
-      *at = '\0';
-  }
+  struct part_name word = {""};
+  part_next_plain_name(&part, &word);
   return word;
 }
 
@@ -85,17 +31,7 @@ static void load_block(struct known *known, struct known_block *block, const cha
   block->is_unreadable = store_view(known->folder, file->name, part ? word.text : NULL,
                                     &block->sweep, &block->problem) < 0;
   text_make_printable(block->problem.message);
-
-  struct coverage coverage;
-  for (size_t row = 0; summary_next_coverage(&block->sweep.summary, &row, &coverage);)
-    add_coverage(block, &coverage);
-  if (!file->probe->retest)
-    add_status_coverage(block);
-
   block->failure = failure_load(known->folder, file->name);
-  for (int i = 0; i < block->medium_count; i++)
-    if (block->media[i].newest_wall_seconds > block->failure.wall_seconds)
-      block->failure = (struct failure){0};
 }
 
 static int load_blocks(struct known *known, const char *name, const char *part,
@@ -153,6 +89,7 @@ int known_open(struct known *known, const struct sweep_options *options, const c
         json_sprintf("there is no state folder %s, so nothing has been measured", folder_name));
   else if (load_blocks(known, options->name, part, error) < 0)
     return -1;
+  known_find_coverage(known);
   known_judge(known);
   return 0;
 }

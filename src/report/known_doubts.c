@@ -4,51 +4,28 @@
 #include "base/text.h"
 
 #include <math.h>
-#include <string.h>
-
-/* State under settings that were given up would otherwise keep its faults for ever. A day's grace
- * keeps a run from a shell from hiding what collectd has found. */
-static bool is_superseded(const struct known *known, const struct known_block *block) {
-  double last_run = fmax(block->sweep.wall_seconds, block->failure.wall_seconds);
-  for (size_t i = 0; i < known->block_count; i++) {
-    const struct known_block *other = &known->blocks[i];
-    if (other->file.probe != block->file.probe || strcmp(other->file.block, block->file.block) != 0)
-      continue;
-    for (int j = 0; j < other->medium_count; j++)
-      if (other->media[j].newest_wall_seconds > last_run + DAY_SECONDS)
-        return !block->is_unreadable;
-  }
-  return false;
-}
-
-/* Another block of the probe may cover a kind of link that this one has left. */
-static bool is_covered(const struct known *known, const struct probe *probe, const char *medium) {
-  for (size_t i = 0; i < known->block_count; i++) {
-    const struct freshness *freshness = known_freshness(&known->blocks[i], medium);
-    if (known->blocks[i].file.probe == probe && freshness &&
-        !known_is_stale(known, freshness->oldest_wall_seconds))
-      return true;
-  }
-  return false;
-}
 
 static void doubt_coverage(struct known *known, const struct known_block *block) {
   for (int i = 0; i < block->medium_count; i++) {
     const struct freshness *freshness = &block->media[i];
-    if (is_covered(known, block->file.probe, freshness->medium))
+    if (!known_is_stale(known, freshness->proven_wall_seconds)) {
+      if (!known->proven_wall_seconds ||
+          freshness->proven_wall_seconds < known->proven_wall_seconds)
+        known->proven_wall_seconds = freshness->proven_wall_seconds;
       continue;
+    }
     char text[512] = "";
     TEXT_APPEND(text, "", "%s: %s", block->title.text, freshness->medium);
     if (!known_is_stale(known, freshness->newest_wall_seconds))
-      TEXT_APPEND(text, " ", "of %s", freshness->oldest_device);
-    if (freshness->oldest_wall_seconds)
+      TEXT_APPEND(text, " ", "of %s", freshness->least_proven_device);
+    if (freshness->proven_wall_seconds)
       TEXT_APPEND(text, " ", "has not been measured for %s",
-                  words_duration(known->now_wall_seconds - freshness->oldest_wall_seconds).text);
+                  words_duration(known->now_wall_seconds - freshness->proven_wall_seconds).text);
     else
       TEXT_APPEND(text, " ", "has never been measured");
     json_array_append_new(known->doubts, json_string(text));
   }
-  if (!block->medium_count && block->file.probe->retest)
+  if (!block->medium_count && !block->file.probe->is_passive)
     json_array_append_new(known->doubts,
                           json_sprintf("%s: no link has been measured", block->title.text));
 }
@@ -57,30 +34,24 @@ static void doubt_readings(struct known *known, const struct known_block *block)
   const struct sweep *sweep = &block->sweep;
   size_t unproven = 0;
   for (size_t i = 0; i < sweep->link_count; i++)
-    unproven += outcome_link_is_unproven(&sweep->links[i]) &&
+    unproven += proof_link_is_unproven(&sweep->links[i]) &&
                 !known_is_stale(known, sweep->links[i].reading.wall_seconds);
   if (unproven)
     json_array_append_new(known->doubts,
                           json_sprintf("%s: low in %s, but not confirmed as a fault",
                                        block->title.text, words_count(unproven, "reading").text));
-  const struct check *check = outcome_unconfirmed_check(sweep);
-  if (check)
-    json_array_append_new(
-        known->doubts, json_sprintf("%s: %s, but not yet confirmed", check->part, check->message));
+  const struct observation *seen = proof_unconfirmed(sweep);
+  if (seen)
+    json_array_append_new(known->doubts,
+                          json_sprintf("%s: %s, but not yet confirmed", seen->part, seen->message));
 }
 
 static void doubt_status(struct known *known, const struct known_block *block) {
-  const struct sweep *sweep = &block->sweep;
-  for (size_t i = 0; i < sweep->check_count && !block->file.probe->retest; i++) {
-    const struct check *check = &sweep->checks[i];
-    if (check->seen == LINK_UNKNOWN && !check->is_warning && !*check->accepted &&
-        !sweep_find_fault(sweep, check->part)) {
-      json_array_append_new(
-          known->doubts, json_sprintf("%s: %s is still starting, or its status could not be read",
-                                      block->title.text, check->part));
-      return;
-    }
-  }
+  const struct observation *unread = proof_unread(&block->sweep);
+  if (unread && !sweep_find_fault(&block->sweep, unread->part))
+    json_array_append_new(known->doubts,
+                          json_sprintf("%s: %s is still starting, or its status could not be read",
+                                       block->title.text, unread->part));
 }
 
 static void doubt_failure(struct known *known, const struct known_block *block) {
@@ -97,7 +68,7 @@ void known_judge(struct known *known) {
   bool has_coverage = false;
   for (size_t i = 0; i < known->block_count; i++) {
     struct known_block *block = &known->blocks[i];
-    block->is_superseded = is_superseded(known, block);
+    block->is_superseded = known_is_superseded(known, block);
     if (block->is_unreadable)
       json_array_append_new(known->doubts, json_string(block->problem.message));
     if (!known_block_counts(block))
@@ -116,4 +87,6 @@ void known_judge(struct known *known) {
   if (!has_coverage && !json_array_size(known->doubts))
     json_array_append_new(known->doubts, json_string(why_empty));
   known->outcome.is_in_doubt = json_array_size(known->doubts) > 0;
+  if (known->proven_wall_seconds)
+    known->outcome.proof_age_seconds = known->now_wall_seconds - known->proven_wall_seconds;
 }

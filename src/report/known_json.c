@@ -60,7 +60,10 @@ void known_print_json(const struct known *known) {
     print_record(known, NULL,
                  json_pack("{ss ss sf sb}", "kind", "pause", "name", pause.name, "until",
                            pause.until_wall_seconds, "keeps_health", pause.keeps_health));
-  print_record(known, NULL, verdict_record(&known->outcome, known->doubts));
+  json_t *verdict = verdict_record(&known->outcome, known->doubts);
+  if (outcome_status(&known->outcome) == EXIT_HEALTHY)
+    json_object_set_new(verdict, "proven", json_real(known->proven_wall_seconds));
+  print_record(known, NULL, verdict);
 }
 
 static json_t *reading_record(const struct link *link) {
@@ -93,7 +96,7 @@ static void print_facts(const struct known *known, const char *name,
   const struct known_block *block = facts->block;
   const struct history_log *log = &facts->log;
   for (size_t i = 0; i < block->sweep.fault_count; i++)
-    if (history_concerns(block->sweep.faults[i].blame, name))
+    if (part_concerns(block->sweep.faults[i].blame, name))
       print_record(known, block, fault_record(&block->sweep.faults[i]));
   if (known_part_device(block, name))
     print_record(known, block, json_deep_copy(known_part_device(block, name)));

@@ -45,16 +45,18 @@ static double last_seen(const struct part_facts *facts, const char *name) {
   double newest = 0;
   for (size_t i = 0; i < facts->link_count; i++)
     newest = fmax(newest, facts->links[i]->history.measured_wall_seconds);
-  for (size_t i = 0; i < sweep->check_count && !facts->link_count; i++)
-    if (strcmp(sweep->checks[i].part, name) == 0 && sweep->checks[i].seen != LINK_UNKNOWN)
+  FOR_EACH_OBSERVATION (each, sweep) {
+    if (!facts->link_count && strcmp(each->part, name) == 0 && each->seen != LINK_UNKNOWN)
       newest = sweep->wall_seconds;
+  }
   return newest;
 }
 
-static bool has_check(const struct sweep *sweep, const char *name) {
-  for (size_t i = 0; i < sweep->check_count; i++)
-    if (strcmp(sweep->checks[i].part, name) == 0)
+static bool is_observed(const struct sweep *sweep, const char *name) {
+  FOR_EACH_OBSERVATION (each, sweep) {
+    if (!each->is_retired && strcmp(each->part, name) == 0)
       return true;
+  }
   return false;
 }
 
@@ -62,7 +64,7 @@ static size_t count_faults(const struct sweep *sweep, const char *name, struct o
   size_t count = 0;
   for (size_t i = 0; i < sweep->fault_count; i++) {
     const struct fault *fault = &sweep->faults[i];
-    if (!history_concerns(fault->blame, name))
+    if (!part_concerns(fault->blame, name))
       continue;
     outcome_count_fault(outcome, fault);
     count++;
@@ -90,7 +92,7 @@ static int gather(const struct known *known, const struct known_block *block,
   keep_recent(&facts->log, known->now_wall_seconds);
   size_t fault_count = count_faults(&block->sweep, part->name, &part->outcome);
   if (!fault_count && !facts->link_count && !facts->log.series_count && !facts->log.episode_count &&
-      !has_check(&block->sweep, part->name) && !known_part_device(block, part->name))
+      !is_observed(&block->sweep, part->name) && !known_part_device(block, part->name))
     clear_facts(&part->facts[--part->fact_count]);
   return 0;
 }
@@ -113,8 +115,10 @@ static int refuse(const struct known *known, const char *name, struct error *err
     const struct sweep *sweep = &known->blocks[i].sweep;
     for (size_t j = 0; j < sweep->fault_count; j++)
       add_name(names, sweep->faults[j].blame);
-    for (size_t j = 0; j < sweep->check_count; j++)
-      add_name(names, sweep->checks[j].part);
+    FOR_EACH_OBSERVATION (each, sweep) {
+      if (!each->is_retired)
+        add_name(names, each->part);
+    }
     for (size_t j = 0; j < sweep->part_count; j++)
       if (sweep->parts[j].type >= PART_DEVICE)
         add_name(names, sweep->parts[j].name);
@@ -144,6 +148,15 @@ static const char *hidden_by(const struct part_facts *facts) {
   return worst->history.blamed;
 }
 
+/* What a wider part has taken the blame for is wrong all the same. */
+static void doubt_observations(const struct sweep *sweep, struct known_part *part) {
+  FOR_EACH_OBSERVATION (each, sweep) {
+    if (strcmp(each->part, part->name) == 0 && *each->accounted_by && !each->is_warning)
+      json_array_append_new(
+          part->doubts, json_sprintf("its %s is wrong through %s", each->name, each->accounted_by));
+  }
+}
+
 static void find_doubts(const struct known *known, struct known_part *part) {
   double newest = 0;
   size_t unproven = 0;
@@ -153,8 +166,9 @@ static void find_doubts(const struct known *known, struct known_part *part) {
     if (!part->outcome.faults && !part->outcome.warnings && hidden_by(facts))
       json_array_append_new(part->doubts, json_sprintf("all of its %s readings are low through %s",
                                                        facts->links[0]->medium, hidden_by(facts)));
+    doubt_observations(&facts->block->sweep, part);
     for (size_t j = 0; j < facts->link_count; j++)
-      unproven += outcome_link_is_unproven(facts->links[j]);
+      unproven += proof_link_is_unproven(facts->links[j]);
   }
   if (known_is_stale(known, newest) && !part->outcome.faults)
     json_array_append_new(part->doubts,
@@ -163,6 +177,7 @@ static void find_doubts(const struct known *known, struct known_part *part) {
     json_array_append_new(part->doubts, json_sprintf("%s through it: low, but not proven",
                                                      words_count(unproven, "reading").text));
   part->outcome.is_in_doubt = json_array_size(part->doubts) > 0;
+  part->outcome.proof_age_seconds = known->now_wall_seconds - newest;
 }
 
 int known_part_find(const struct known *known, const char *name, struct known_part *part,

@@ -5,6 +5,9 @@
 
 #include <string.h>
 
+/* Three sweeps at the default SweepInterval. */
+#define FRESH_PROOF_SECONDS 900
+
 void outcome_count_fault(struct outcome *outcome, const struct fault *fault) {
   outcome->warnings += fault->is_warning;
   outcome->faults += !fault->is_warning;
@@ -30,6 +33,10 @@ struct words outcome_words(const struct outcome *outcome) {
   struct words words = words_count(outcome->faults, "fault");
   if (!outcome->faults)
     TEXT_COPY(words.text, phrases[outcome_status(outcome)]);
+  if (outcome_status(outcome) == EXIT_HEALTHY && outcome->has_gaps)
+    TEXT_APPEND(words.text, " ", "in what was measured");
+  if (outcome_status(outcome) == EXIT_HEALTHY && outcome->proof_age_seconds >= FRESH_PROOF_SECONDS)
+    TEXT_APPEND(words.text, " ", "as of %s ago", words_duration(outcome->proof_age_seconds).text);
   if (outcome->warnings)
     TEXT_APPEND(words.text, ", ", "%s", words_count(outcome->warnings, "warning").text);
   return words;
@@ -45,21 +52,6 @@ const char *outcome_name(const struct outcome *outcome) {
 
 const char *outcome_label(const struct fault *fault) {
   return fault->is_warning ? "WARNING" : "FAULT";
-}
-
-bool outcome_link_is_unproven(const struct link *link) {
-  const struct history *history = &link->history;
-  return !link->retired && !verdict_is_bad(&history->verdict) &&
-         (history->verdict.streak || history->inconclusive);
-}
-
-const struct check *outcome_unconfirmed_check(const struct sweep *sweep) {
-  for (size_t i = 0; i < sweep->check_count; i++) {
-    const struct check *check = &sweep->checks[i];
-    if (!check->is_warning && check->verdict.streak && !verdict_is_bad(&check->verdict))
-      return check;
-  }
-  return NULL;
 }
 
 struct description outcome_describe_record(const json_t *record) {

@@ -8,21 +8,33 @@
 
 #define MAX_MEDIA 16
 
-/* The lower, the worse. Among equals a one-way rate says most of a link, and latency least. */
-static double standing(const struct link *link) {
-  const struct history *history = &link->history;
-  if (history->verdict.state == LINK_DOWN || history->verdict.state == LINK_CORRUPT)
-    return 0;
-  double ratio = link_ratio(link) ? fmin(link_ratio(link), 1.5) : 1.5;
-  double percent = round(100 * ratio) + 3 * link->two_way + 200 * link->is_latency;
-  return verdict_is_in_doubt(&history->verdict) ? percent : percent + 400;
+#define BEST_SHOWN_RATIO 1.5
+/* A two-way rate must be this much lower than a one-way rate to say more of a link. */
+#define TWO_WAY_PERCENT 3
+
+static bool is_out_of_use(const struct link *link) {
+  enum link_state state = link->history.verdict.state;
+  return state == LINK_DOWN || state == LINK_CORRUPT;
 }
 
+static int percent_of_expected(const struct link *link) {
+  double ratio = link_ratio(link) ? fmin(link_ratio(link), BEST_SHOWN_RATIO) : BEST_SHOWN_RATIO;
+  return (int)lround(100 * ratio) + (link->two_way ? TWO_WAY_PERCENT : 0);
+}
+
+/* The worst first: those out of use, those that are low, and then rates before latencies. */
 static int compare_standing(const void *a, const void *b) {
   const struct link *left = *(const struct link *const *)a;
   const struct link *right = *(const struct link *const *)b;
-  if (standing(left) != standing(right))
-    return standing(left) < standing(right) ? -1 : 1;
+  bool left_is_low = verdict_is_in_doubt(&left->history.verdict);
+  if (is_out_of_use(left) != is_out_of_use(right))
+    return is_out_of_use(left) ? -1 : 1;
+  if (left_is_low != verdict_is_in_doubt(&right->history.verdict))
+    return left_is_low ? -1 : 1;
+  if (left->is_latency != right->is_latency)
+    return left->is_latency ? 1 : -1;
+  if (percent_of_expected(left) != percent_of_expected(right))
+    return percent_of_expected(left) - percent_of_expected(right);
   return (left > right) - (left < right);
 }
 
@@ -92,22 +104,23 @@ static json_t *describe_medium(const struct medium_tally *tally, const char *par
                       tally->others.low, tally->others.all);
 }
 
-static void describe_checks(const struct sweep *sweep, const char *part, json_t *reasons) {
-  for (size_t i = 0; i < sweep->check_count; i++) {
-    const struct check *check = &sweep->checks[i];
-    if (strcmp(check->part, part) != 0)
+static void describe_observations(const struct sweep *sweep, const char *part, json_t *reasons) {
+  FOR_EACH_OBSERVATION (each, sweep) {
+    const struct memory *memory = &each->memory;
+    if (strcmp(each->part, part) != 0)
       continue;
-    if (verdict_is_in_doubt(&check->verdict))
-      json_array_append_new(reasons, json_sprintf("Its status says: %s.", check->message));
-    else if (*check->accepted)
-      json_array_append_new(reasons, json_sprintf("Accepted as normal: %s.", check->accepted));
+    if (verdict_is_in_doubt(&memory->fault) || verdict_is_in_doubt(&memory->warning) ||
+        *each->accounted_by)
+      json_array_append_new(reasons, json_sprintf("Its status says: %s.", each->message));
+    else if (*memory->accepted)
+      json_array_append_new(reasons, json_sprintf("Accepted as normal: %s.", memory->accepted));
   }
 }
 
 static const char *conclusion(const struct fault *fault, bool has_low_links) {
   if (fault->is_warning)
     return "That is odd, but proves no fault. `linkprobe baseline accept` takes it as normal.";
-  if (strstr(fault->blame, PART_TIE))
+  if (part_is_tie(fault->blame))
     return "The low readings pass through each of these parts, so they cannot be told apart.";
   if (has_low_links)
     return "It is the narrowest part that accounts for those low readings.";
@@ -130,7 +143,7 @@ json_t *reasoning_for(const struct sweep *sweep, const char *part) {
           reasons, json_sprintf("%s accounts for low readings among them.", tally->other_blame));
     has_low_links |= tally->own.low > 0;
   }
-  describe_checks(sweep, part, reasons);
+  describe_observations(sweep, part, reasons);
   const struct fault *fault = sweep_find_fault(sweep, part);
   if (fault)
     json_array_append_new(reasons, json_string(conclusion(fault, has_low_links)));

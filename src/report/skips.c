@@ -1,6 +1,5 @@
 #include "report/skips.h"
 
-#include "base/fields.h"
 #include "base/name_map.h"
 #include "base/text.h"
 
@@ -41,16 +40,4 @@ struct skips skips_find(const struct sweep *sweep) {
   json_decref(measured_tests);
   json_decref(named);
   return skips;
-}
-
-const json_t *sweep_record_of_kind(const struct sweep *sweep, const char *kind) {
-  for (size_t i = 0; i < json_array_size(sweep->records); i++)
-    if (strcmp(field_text(json_array_get(sweep->records, i), "kind"), kind) == 0)
-      return json_array_get(sweep->records, i);
-  return NULL;
-}
-
-const char *skips_whole_sweep(const struct sweep *sweep) {
-  const json_t *record = sweep_record_of_kind(sweep, "skipped");
-  return record ? field_text(record, "reason") : NULL;
 }

@@ -1,13 +1,10 @@
 #include "block_settings.h"
 
-#include "base/fields.h"
 #include "base/text.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-
-#define NOTE "rules"
 
 struct digest {
   char text[24];
@@ -23,24 +20,37 @@ static struct digest environment_digest(const struct option_texts *environment) 
   return digest;
 }
 
-static json_t *settings_json(const struct sweep_options *options) {
-  json_t *expect = json_array();
-  for (int i = 0; i < options->rules.expect.count; i++) {
-    const struct expectation *item = &options->rules.expect.items[i];
-    json_array_append_new(expect, json_pack("{ss sb sf}", "pattern", item->pattern, "latency",
-                                            item->is_latency, "value", item->value));
-  }
-  return json_pack("{sf sb so ss}", "drop_percent", options->rules.drop_percent,
-                   "gives_drop_percent", options->rules.gives_drop_percent, "expect", expect,
-                   "environment", environment_digest(&options->environment).text);
-}
+struct settings {
+  double drop_percent;
+  bool gives_drop_percent;
+  struct digest environment;
+};
 
-static struct expectation stored_expectation(const json_t *expect, size_t index) {
-  const json_t *stored = json_array_get(expect, index);
-  struct expectation item = {.is_latency = field_flag(stored, "latency"),
-                             .value = field_number(stored, "value")};
-  TEXT_COPY(item.pattern, field_text(stored, "pattern"));
-  return item;
+static const struct message_field settings_fields[] = {
+    {"drop_percent", &number_field, MEMBER_OF(struct settings, drop_percent)},
+    {"gives_drop_percent", &flag_field, MEMBER_OF(struct settings, gives_drop_percent)},
+    {"environment", &text_field, MEMBER_OF(struct settings, environment.text)},
+    {0},
+};
+static const struct fact_type settings_type = {"block_settings", sizeof(struct settings),
+                                               settings_fields};
+
+static const struct message_field expect_fields[] = {
+    {"pattern", &text_field, MEMBER_OF(struct expectation, pattern)},
+    {"latency", &flag_field, MEMBER_OF(struct expectation, is_latency)},
+    {"value", &number_field, MEMBER_OF(struct expectation, value)},
+    {0},
+};
+static const struct fact_type expect_type = {"block_expect", sizeof(struct expectation),
+                                             expect_fields};
+
+static struct expectations load_expectations(const struct facts *facts) {
+  struct expectations expect = {.count = 0};
+  while (expect.count < EXPECT_MAX &&
+         facts_get(facts, &expect_type, facts_numbered(expect.count).text,
+                   &expect.items[expect.count]))
+    expect.count++;
+  return expect;
 }
 
 /* Storing a number has rounded it. */
@@ -48,53 +58,61 @@ static bool are_close(double a, double b) {
   return fabs(a - b) <= 1e-9 * fabs(a);
 }
 
-static bool expects_the_same(const struct expectations *own, const json_t *expect) {
-  for (int i = 0; i < own->count; i++) {
-    struct expectation item = stored_expectation(expect, i);
-    if (strcmp(item.pattern, own->items[i].pattern) != 0 ||
-        !are_close(item.value, own->items[i].value))
+static bool are_the_same(const struct expectations *a, const struct expectations *b) {
+  for (int i = 0; i < a->count && i < b->count; i++)
+    if (strcmp(a->items[i].pattern, b->items[i].pattern) != 0 ||
+        !are_close(a->items[i].value, b->items[i].value))
       return false;
-  }
-  return (size_t)own->count == json_array_size(expect);
+  return a->count == b->count;
 }
 
-static const char *first_difference(const struct sweep_options *options, const json_t *shared) {
-  const char *environment = field_text(shared, "environment");
-  if (options->rules.gives_drop_percent &&
-      !are_close(options->rules.drop_percent, field_number(shared, "drop_percent")))
+static void save(const struct sweep_options *options, struct facts *facts) {
+  const struct rules *rules = &options->rules;
+  facts_put(facts, &settings_type, FACT_OF_BLOCK,
+            &(struct settings){rules->drop_percent, rules->gives_drop_percent,
+                               environment_digest(&options->environment)});
+  struct expectations stored = load_expectations(facts);
+  if (are_the_same(&rules->expect, &stored))
+    return;
+  facts_forget(facts, &expect_type, NULL);
+  for (int i = 0; i < rules->expect.count; i++)
+    facts_put(facts, &expect_type, facts_numbered(i).text, &rules->expect.items[i]);
+}
+
+static const char *first_difference(const struct sweep_options *options,
+                                    const struct settings *block,
+                                    const struct expectations *expect) {
+  const struct rules *rules = &options->rules;
+  if (rules->gives_drop_percent && !are_close(rules->drop_percent, block->drop_percent))
     return "DropPercent";
-  if (options->rules.expect.count &&
-      !expects_the_same(&options->rules.expect, json_object_get(shared, "expect")))
+  if (rules->expect.count && !are_the_same(&rules->expect, expect))
     return "Expect";
-  if (options->environment.count && *environment &&
-      strcmp(environment, environment_digest(&options->environment).text) != 0)
+  if (options->environment.count && *block->environment.text &&
+      strcmp(block->environment.text, environment_digest(&options->environment).text) != 0)
     return "Environment";
   return NULL;
 }
 
-static void take_the_rest(struct sweep_options *options, const json_t *shared) {
-  if (!options->rules.gives_drop_percent && field_number(shared, "drop_percent") > 0) {
-    options->rules.drop_percent = field_number(shared, "drop_percent");
-    options->rules.gives_drop_percent = field_flag(shared, "gives_drop_percent");
-  }
-  if (options->rules.expect.count)
-    return;
-  const json_t *expect = json_object_get(shared, "expect");
-  for (size_t i = 0; i < json_array_size(expect) && i < EXPECT_MAX; i++)
-    options->rules.expect.items[options->rules.expect.count++] = stored_expectation(expect, i);
-}
-
-const char *block_settings_reconcile(struct sweep_options *options, json_t *notes) {
+const char *block_settings_reconcile(struct sweep_options *options, struct facts *facts) {
+  struct rules *rules = &options->rules;
+  struct settings block;
   if (options->plugin)
-    json_object_set_new(notes, NOTE, settings_json(options));
-  const json_t *shared = json_object_get(notes, NOTE);
-  if (options->plugin || !shared)
+    save(options, facts);
+  if (options->plugin || !facts_get(facts, &settings_type, FACT_OF_BLOCK, &block))
     return NULL;
-  const char *difference = first_difference(options, shared);
-  take_the_rest(options, shared);
+  struct expectations expect = load_expectations(facts);
+  const char *difference = first_difference(options, &block, &expect);
+  if (!rules->gives_drop_percent && block.drop_percent > 0) {
+    rules->drop_percent = block.drop_percent;
+    rules->gives_drop_percent = block.gives_drop_percent;
+  }
+  if (!rules->expect.count) {
+    rules->expect = expect;
+    options->takes_blocks_expect = true;
+  }
   return difference;
 }
 
-bool block_settings_exist(const json_t *notes) {
-  return json_object_get(notes, NOTE);
+bool block_settings_exist(const struct facts *facts) {
+  return facts_next_subject(facts, &settings_type, NULL);
 }

@@ -41,6 +41,7 @@ static void take_handed_state(struct sweep *previous) {
       is_newer(&handed, previous) &&
       record_read_sweep(stdin, &handed, RECORD_STATE, &line_number, &unused) == RECORD_COMPLETE) {
     sweep_clear(previous);
+    store_upgrade(&handed);
     *previous = handed;
   } else {
     sweep_clear(&handed);
@@ -80,8 +81,8 @@ static bool have_same_faults(const struct sweep *a, const struct sweep *b) {
 
 static bool has_news(const struct keeper *self) {
   const struct sweep *sweep = self->run->sweep, *previous = self->previous;
-  return !previous->sequence || sweep->has_news || sweep->unsettled || previous->unsettled ||
-         !have_same_faults(sweep, previous) ||
+  return !previous->sequence || sweep->has_news || sweep->facts.have_changed || sweep->unsettled ||
+         previous->unsettled || !have_same_faults(sweep, previous) ||
          fabs(sweep->wall_seconds - self->stored_wall_seconds) > LONGEST_UNSTORED_SECONDS;
 }
 

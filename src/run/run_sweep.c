@@ -1,10 +1,10 @@
 #include "run/run_sweep.h"
 
 #include "base/clock.h"
-#include "base/parse.h"
 #include "base/text.h"
 #include "block_settings.h"
 #include "keeper.h"
+#include "os/boot.h"
 #include "store/failure.h"
 #include "verdict/judge.h"
 
@@ -15,16 +15,15 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Before each retest, to let a burst of noise pass. Those past JUDGE_RETESTS are for links whose
- * noise comes in spells. No gap is long, because a pause or a new job waits for its end. */
-static const double retest_gaps_seconds[] = {0, 0.01, 0.1, 0.1, 0.1, 0.1, 0.1};
-
 static volatile sig_atomic_t signalled;
 
 struct session {
   const struct probe *probe;
   struct run run;
-  struct sweep_options judging; /* the options, with what a shell run takes from the block */
+  struct sweep_options *options;
+  struct recall recall;
+  void *state; /* the probe's, once it is open */
+  bool probe_has_failed;
   struct sweep sweep, previous;
   struct state_folder *folder;
   struct keeper keeper;
@@ -44,24 +43,13 @@ static void catch_signals(void) {
   signal(SIGPIPE, SIG_IGN);
 }
 
-static bool is_paused(struct session *self, struct pause *pause) {
-  const struct sweep_options *options = self->run.options;
-  if (self->probe->is_passive)
-    return false;
-  for (bool first = true; state_folder_next_pause(self->folder, first, pause); first = false) {
-    bool is_own = options->own_pause && strcmp(pause->name, options->own_pause) == 0;
-    if (!is_own && !(options->health && pause->keeps_health))
-      return true;
-  }
-  return false;
-}
-
 static bool should_stop(void *context) {
   struct session *self = context;
   struct pollfd output = {.fd = STDOUT_FILENO};
   struct pause pause;
   self->abandoned |= signalled || poll(&output, 1, 0) > 0;
-  if (!*self->stop_reason && is_paused(self, &pause))
+  if (!*self->stop_reason && !self->probe->is_passive &&
+      state_folder_paused(self->folder, self->options->health, self->options->own_pause, &pause))
     snprintf(self->stop_reason, sizeof self->stop_reason, "paused by \"%s\"", pause.name);
   return self->abandoned || *self->stop_reason;
 }
@@ -79,9 +67,12 @@ static void load_previous(struct session *self, bool locked) {
     self->keeper.folder = self->folder;
   keeper_load(&self->keeper);
   self->sweep.is_large = self->previous.is_large;
-  self->sweep.notes = self->previous.notes ? json_deep_copy(self->previous.notes) : json_object();
-  self->judging = *self->run.options;
-  const char *difference = block_settings_reconcile(&self->judging, self->sweep.notes);
+  self->sweep.facts.by_type = json_deep_copy(self->previous.facts.by_type);
+  self->sweep.health_is_costly = self->previous.health_is_costly;
+  if (self->probe->is_local)
+    boot_read_id(self->sweep.boot_id, sizeof self->sweep.boot_id);
+  self->run.has_rebooted = strcmp(self->sweep.boot_id, self->previous.boot_id) != 0;
+  const char *difference = block_settings_reconcile(self->options, &self->sweep.facts);
   if (difference) {
     self->run.is_trial = true;
     error_format(&problem,
@@ -90,46 +81,20 @@ static void load_previous(struct session *self, bool locked) {
     sweep_add_notice(&self->sweep, &problem);
   }
   /* Only the block itself can say that a link is no longer one of its own. */
-  self->sweep.is_partial =
-      !self->judging.plugin && (self->judging.narrows || block_settings_exist(self->sweep.notes));
+  self->sweep.is_partial = !self->options->plugin &&
+                           (self->options->narrows || block_settings_exist(&self->sweep.facts));
   /* A run that could not look at the stored state must not outrank it later. */
   self->sweep.sequence = self->previous.sequence + locked;
 }
 
-/* Keeps those of `low` that a longer wait could spare a false fault. */
-static size_t keep_those_in_a_spell(const struct sweep *sweep, size_t *low, size_t count) {
-  size_t kept = 0;
-  for (size_t i = 0; i < count; i++) {
-    const struct link *link = &sweep->links[low[i]];
-    if (link->noise_in_spells && !verdict_is_bad(&link->history.verdict) &&
-        !link->reading.beside_traffic)
-      low[kept++] = low[i];
-  }
-  return kept;
-}
-
-static int retest_low_links(struct session *self, void *state, struct error *error) {
-  for (size_t pass = 0; pass < COUNT_OF(retest_gaps_seconds) && !should_stop(self); pass++) {
-    size_t count;
-    size_t *low = judge_low_links(&self->sweep, &self->judging.rules, &count, error);
-    if (low && pass >= JUDGE_RETESTS)
-      count = keep_those_in_a_spell(&self->sweep, low, count);
-    if (low && count && pass)
-      clock_sleep(retest_gaps_seconds[pass]);
-    int status = !low ? -1 : count ? self->probe->retest(state, low, count, error) : 0;
-    free(low);
-    if (status < 0 || !count)
-      return status;
-  }
-  return 0;
-}
-
 static void skip_the_rest(struct session *self) {
+  const char *reason = *self->stop_reason ? self->stop_reason : "the sweep ran out of time";
   for (size_t i = 0; i < self->sweep.link_count && !self->run.options->health; i++) {
     struct link *link = &self->sweep.links[i];
-    if (!link->tried)
-      link_unmeasured(link, LINK_SKIPPED, "%s",
-                      *self->stop_reason ? self->stop_reason : "the sweep ran out of time");
+    if (link->tried)
+      continue;
+    link_unmeasured(link, LINK_SKIPPED, "%s", reason);
+    sweep_cut_short(&self->sweep, reason);
   }
 }
 
@@ -141,42 +106,54 @@ static int check_expectations(struct session *self, struct error *error) {
   if (!self->sweep.link_count ||
       expect_require_matches(&options->rules.expect, matched, error) == 0)
     return 0;
-  if (!options->plugin)
+  if (options_require_expect_to_match(options))
     return -1;
-  sweep_add_notice(&self->sweep, error);
+  if (options->plugin)
+    sweep_add_notice(&self->sweep, error);
   return 0;
 }
 
+/* For a sweep that has no plan. */
+static int skip_all(struct session *self, const char *reason, struct error *error) {
+  sweep_add_skip(&self->sweep, reason);
+  return recall_carry_links(&self->recall, &self->sweep, NULL, NULL,
+                            self->options->health ? NULL : reason, error);
+}
+
 static int inherit(struct session *self, struct error *error) {
+  recall_clear(&self->recall);
   keeper_load_rail(&self->keeper);
   return sweep_inherit(&self->sweep, &self->previous, error);
 }
 
 static int measure(struct session *self, struct error *error) {
-  void *state = self->probe->open(&self->run, error);
-  if (!state)
+  self->state = self->probe->open(&self->run, error);
+  if (!self->state)
     return -1;
-  int status = self->probe->measure(state, error);
+  int status = self->probe->measure(self->state, error);
+  self->probe_has_failed = status < 0;
   if (status == 0 && !self->sweep.link_count && *self->stop_reason)
-    status = probe_skip_all(&self->run, self->stop_reason, error);
+    status = skip_all(self, self->stop_reason, error);
   skip_the_rest(self);
   if (status == 0)
     status = check_expectations(self, error);
   if (status == 0)
     status = inherit(self, error);
-  if (status == 0)
-    status = retest_low_links(self, state, error);
-  self->probe->close(state);
+  if (status == 0 && self->probe->retest)
+    status =
+        probe_retest_low_links(&self->run, &self->sweep, self->probe->retest, self->state, error);
+  if (self->probe->release)
+    self->probe->release(self->state);
   probe_progress(&self->run, "", 0, 0);
   /* What a pause cut short has not been retested, and a job was about to start. */
   for (size_t i = 0; i < self->sweep.link_count && *self->stop_reason; i++)
     if (self->sweep.links[i].tried && self->sweep.links[i].reading.outcome == LINK_OK)
-      self->sweep.links[i].reading.beside_traffic = true;
+      self->sweep.links[i].reading.doubt = DOUBT_CUT_SHORT;
   return status;
 }
 
 static int skip(struct session *self, const char *reason, struct error *error) {
-  if (probe_skip_all(&self->run, reason, error) < 0)
+  if (skip_all(self, reason, error) < 0)
     return -1;
   return inherit(self, error);
 }
@@ -221,16 +198,16 @@ static int sweep_and_judge(struct session *self, struct error *error) {
           : skip(self, *self->stop_reason ? self->stop_reason : "another sweep is running", error);
   if (self->abandoned)
     return error_set(error, "interrupted");
-  if (status < 0 || judge_sweep(&self->sweep, &self->previous, &self->judging.rules, error) < 0)
+  if (status < 0 || judge_sweep(&self->sweep, &self->previous, &self->options->rules, error) < 0)
     return -1;
-  if (self->probe->conclude && self->probe->conclude(run, error) < 0)
+  if (self->state && self->probe->conclude && self->probe->conclude(self->state, error) < 0)
     return -1;
   notice_corruption(self);
   self->sweep.summary.is_remote = !self->probe->is_local;
   if (!self->probe->is_passive && summary_make(&self->sweep, &self->previous, error) < 0)
     return -1;
   self->sweep.duration_seconds = clock_monotonic_seconds() - began;
-  int exit_status = sweep_exit_status(&self->sweep, run->options->health);
+  int exit_status = proof_exit_status(&self->sweep, run->options->health);
   keeper_store(&self->keeper, run->options->health || self->probe->is_passive);
   return exit_status;
 }
@@ -247,12 +224,26 @@ static struct sweep_source name_source(const struct probe *probe,
   return source;
 }
 
-int run_sweep(const struct probe *probe, const struct sweep_options *options, struct sweep *result,
+/* A failure is kept so that `status` does not go on vouching for the sweeps before it. One from a
+ * shell counts only where such runs are what keeps the state, as under cron. */
+static bool failure_counts(const struct session *self) {
+  const struct probe *probe = self->probe;
+  if (self->abandoned || self->options->plugin)
+    return !self->abandoned;
+  if (!self->probe_has_failed || self->run.is_trial || block_settings_exist(&self->sweep.facts))
+    return false;
+  if (probe->is_local && self->options->narrows)
+    return false;
+  return self->previous.sequence ||
+         (probe->is_local && probe->has_hardware && probe->has_hardware());
+}
+
+int run_sweep(const struct probe *probe, struct sweep_options *options, struct sweep *result,
               struct error *error) {
-  struct session self = {.probe = probe};
+  struct session self = {.probe = probe, .options = options, .recall = {&self.previous}};
   self.run = (struct run){.options = options,
                           .sweep = &self.sweep,
-                          .previous = &self.previous,
+                          .recall = &self.recall,
                           .watch = {should_stop, &self},
                           .state_dir = state_dir_path(options)};
   self.keeper =
@@ -262,7 +253,10 @@ int run_sweep(const struct probe *probe, const struct sweep_options *options, st
   self.sweep.source = name_source(probe, options);
   catch_signals();
   int status = sweep_and_judge(&self, error);
-  if (status < 0 && options->plugin && !self.abandoned)
+  if (self.state)
+    probe->close(self.state);
+  recall_clear(&self.recall);
+  if (status < 0 && failure_counts(&self))
     failure_save(self.folder, self.keeper.file.text, error);
   /* Before printing, so that a reader who stalls keeps no lock. */
   state_folder_close(self.folder);

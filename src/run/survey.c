@@ -1,5 +1,6 @@
 #include "run/survey.h"
 
+#include "base/array.h"
 #include "base/text.h"
 #include "store/failure.h"
 
@@ -48,7 +49,7 @@ static int add_file(const char *name, void *context, struct error *error) {
   for (size_t i = 0; i < listing->count; i++)
     if (strcmp(listing->files[i].name, listing->files[listing->count].name) == 0)
       return 0;
-  struct state_file *files = reallocarray(listing->files, listing->count + 2, sizeof *files);
+  struct state_file *files = array_with_room(listing->files, listing->count + 1, sizeof *files);
   if (!files)
     return error_no_memory(error);
   *listing = (struct listing){files, listing->count + 1};

@@ -96,6 +96,10 @@ bool options_publish_summary(const struct sweep_options *options, bool is_large)
   return options->publish == PUBLISH_SUMMARY;
 }
 
+bool options_require_expect_to_match(const struct sweep_options *options) {
+  return !options->plugin && !options->takes_blocks_expect;
+}
+
 static void add_to_digest(struct sweep_options *options, const struct option_spec *spec,
                           const char *text) {
   /* Parsed values, where they hold no pointers, so that "64M" and "64 MiB" are one setting. */

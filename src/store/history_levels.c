@@ -38,22 +38,16 @@ static struct key series_key(const char *part, const char *medium) {
   return key;
 }
 
-static bool is_broken(const struct link *link) {
-  return link->reading.outcome == LINK_DOWN || link->reading.outcome == LINK_CORRUPT;
-}
-
-/* A low reading beside other traffic is only a lower bound. */
+/* A low reading beside other traffic is only a lower bound, and a level needs a reference. */
 static bool tells_a_level(const struct link *link) {
   if (!link->tried || link->is_latency)
     return false;
-  return is_broken(link) || (link->reading.outcome == LINK_OK && !link->history.inconclusive);
+  return link_is_broken(link) ||
+         (link->reading.outcome == LINK_OK && !link->history.inconclusive && link_ratio(link));
 }
 
-/* A first reading with nothing to hold it against is its own standard. */
 static double ratio_of(const struct link *link) {
-  if (is_broken(link))
-    return 0;
-  return link_ratio(link) ? link_ratio(link) : 1;
+  return link_is_broken(link) ? 0 : link_ratio(link);
 }
 
 static int keep_if_best(struct tally *tally, const char *key, struct best candidate,
@@ -134,12 +128,12 @@ static uint16_t day_number(const struct sweep *sweep) {
   return (uint16_t)fmax(0, fmin(sweep->wall_seconds / DAY_SECONDS, UINT16_MAX));
 }
 
-struct level {
+struct series_level {
   const struct best *lowest;
   const struct best *quoted; /* for the rate */
 };
 
-static void add_to_day(struct series *series, uint16_t number, const struct level *level) {
+static void add_to_day(struct series *series, uint16_t number, const struct series_level *level) {
   struct day *day = day_for(series, number);
   series->sweeps++;
   series->level_sum += level->lowest->ratio;
@@ -158,12 +152,12 @@ static bool is_more_telling(const struct best *a, const struct best *b) {
 }
 
 static int add_to_days(const struct tally *tally, struct error *error) {
-  struct level *levels = calloc(tally->log->series_count + 1, sizeof *levels);
+  struct series_level *levels = calloc(tally->log->series_count + 1, sizeof *levels);
   if (!levels)
     return error_no_memory(error);
   for (size_t i = 0; i < tally->best_count; i++) {
     const struct best *best = &tally->bests[i];
-    struct level *level = &levels[best->series];
+    struct series_level *level = &levels[best->series];
     if (!level->lowest || best->ratio < level->lowest->ratio)
       level->lowest = best;
     if (!level->quoted || is_more_telling(best, level->quoted))

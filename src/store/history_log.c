@@ -56,28 +56,6 @@ struct episode *history_add_episode(struct history_log *log, const char *blame,
   return episode;
 }
 
-static bool is_joined_before(const char *name, const char *at) {
-  static const char *const joints[] = {PART_TIE, "_to_", "_and_", NULL};
-  for (const char *const *joint = joints; *joint; joint++) {
-    size_t length = strlen(*joint);
-    if ((size_t)(at - name) >= length && strncmp(at - length, *joint, length) == 0)
-      return true;
-  }
-  return at == name;
-}
-
-static bool is_joined_after(const char *rest) {
-  return !*rest || *rest == ':' || strncmp(rest, PART_TIE, strlen(PART_TIE)) == 0 ||
-         strncmp(rest, "_to_", 4) == 0 || strncmp(rest, "_and_", 5) == 0;
-}
-
-bool history_concerns(const char *blame, const char *part) {
-  for (const char *at = strstr(blame, part); at && *at; at = strstr(at + 1, part))
-    if (is_joined_before(blame, at) && is_joined_after(at + strlen(part)))
-      return true;
-  return false;
-}
-
 static void encode_day(const struct day *day, char digits[DAY_DIGITS]) {
   double steps = day->bytes_per_second > 1 ? log2(day->bytes_per_second) * STEPS_PER_DOUBLING : 0;
   uint64_t bits = (uint64_t)day->number << 32 | (uint64_t)day->level_percent << 24 |
@@ -137,7 +115,7 @@ static int read_record(const json_t *record, const char *part, struct history_lo
     return error_set(error, "it is from a later release");
   if (strcmp(kind, "days") == 0 && (!part || strcmp(whose, part) == 0))
     return read_series(record, log, error);
-  if (strcmp(kind, "episode") == 0 && (!part || history_concerns(whose, part)))
+  if (strcmp(kind, "episode") == 0 && (!part || part_concerns(whose, part)))
     return read_episode(record, log, error);
   return 0;
 }

@@ -91,10 +91,13 @@ bool state_folder_next_pause(struct state_folder *folder, bool first, struct pau
   return false;
 }
 
-bool state_folder_paused(struct state_folder *folder, bool for_health, struct pause *pause) {
-  for (bool first = true; state_folder_next_pause(folder, first, pause); first = false)
-    if (!for_health || !pause->keeps_health)
+bool state_folder_paused(struct state_folder *folder, bool for_health, const char *own_pause,
+                         struct pause *pause) {
+  for (bool first = true; state_folder_next_pause(folder, first, pause); first = false) {
+    bool is_own = own_pause && strcmp(pause->name, own_pause) == 0;
+    if (!is_own && !(for_health && pause->keeps_health))
       return true;
+  }
   return false;
 }
 

@@ -1,9 +1,11 @@
 #include "store/store.h"
 
 #include "base/clock.h"
+#include "base/fields.h"
 #include "base/name_map.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "upgrade.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -30,6 +32,17 @@ static struct store_name shelf_name(const char *name, const char *rail) {
   else
     TEXT_APPEND(shelf.text, "", "%s", ANY_DIGEST);
   return shelf;
+}
+
+/* The record reader has left the head of an earlier version as the first further record. */
+void store_upgrade(struct sweep *sweep) {
+  json_t *head = json_array_get(sweep->records, 0);
+  if (strcmp(field_text(head, "kind"), "state") != 0)
+    return;
+  if (sweep->version == 1)
+    upgrade_version1(sweep);
+  upgrade_version2(sweep, json_object_get(head, "notes"));
+  json_array_remove(sweep->records, 0);
 }
 
 struct reader {
@@ -64,8 +77,10 @@ static enum store_result read_main(const struct reader *self, const char *name,
   bool unreadable = ferror(file);
   bool whole = result == RECORD_COMPLETE && self->sweep->sequence && getc(file) == EOF;
   fclose(file);
-  if (whole)
+  if (whole) {
+    store_upgrade(self->sweep);
     return STORE_READ;
+  }
   sweep_clear(self->sweep);
   if (unreadable || result == RECORD_TOO_NEW)
     return error_prefix(error, "%s is left as it is", name);
@@ -182,8 +197,7 @@ static bool is_for_common_shelf(const struct sweep *sweep, const struct link *li
 
 static bool is_for_main_file(const struct sweep *sweep, const struct link *link) {
   bool is_shelved = is_for_rail_shelf(sweep, link) || is_for_common_shelf(sweep, link);
-  bool is_broken = link->reading.outcome == LINK_DOWN || link->reading.outcome == LINK_CORRUPT;
-  return !sweep->is_large || !is_shelved || is_broken || link_is_remarkable(link);
+  return !sweep->is_large || !is_shelved || link_is_broken(link) || link_is_remarkable(link);
 }
 
 static void write_main(FILE *file, const void *sweep) {

@@ -1,8 +1,12 @@
 if BUILD_LINKPROBE
 noinst_LTLIBRARIES += libverdict.la
 libverdict_la_SOURCES = src/verdict/amend.c src/verdict/baseline.c src/verdict/blame.c \
-	src/verdict/faults.c src/verdict/hidden_trunk.c src/verdict/inherit.c src/verdict/judge.c \
-	src/verdict/levels.c src/verdict/references.c src/verdict/relapses.c src/verdict/witnesses.c
+	src/verdict/faults.c src/verdict/gathering.c src/verdict/hidden_trunk.c \
+	src/verdict/inherit.c src/verdict/judge.c src/verdict/levels.c src/verdict/observations.c \
+	src/verdict/observed_counters.c src/verdict/observed_events.c src/verdict/observed_levels.c \
+	src/verdict/observed_rates.c src/verdict/past.c src/verdict/proof.c src/verdict/recall.c \
+	src/verdict/references.c src/verdict/relapses.c src/verdict/shift.c src/verdict/siblings.c \
+	src/verdict/witnesses.c
 VERDICT_LIBS = libverdict.la $(MODEL_LIBS)
 
 if BUILD_UNIT_TESTS

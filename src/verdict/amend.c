@@ -1,11 +1,14 @@
 #include "verdict/amend.h"
 
 #include "base/text.h"
-#include "verdict/baseline.h"
-#include "verdict/blame.h"
+#include "baseline.h"
+#include "blame.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* A plugin counts on in memory while the disk is full. An amendment must still be the newer. */
+#define SWEEPS_OUTRANKED 1000000
 
 bool amend_wants_link(char *const *parts, const struct sweep *sweep, const struct link *link) {
   for (char *const *part = parts; *part; part++)
@@ -35,17 +38,61 @@ static bool change_link(enum amendment amendment, struct link *link) {
   return true;
 }
 
-static bool change_check(enum amendment amendment, struct check *check, json_t *notes) {
-  /* What a check remembers of the hardware is in the note of its name. */
-  if (amendment == AMEND_RESET && (verdict_is_bad(&check->verdict) || *check->accepted))
-    json_object_del(notes, check->name);
-  if (amendment == AMEND_ACCEPT && !verdict_is_bad(&check->verdict))
+/* An operator who accepts events has dealt with their cause, so the count starts again. */
+static bool accept_observation(struct observation *observation) {
+  struct memory *memory = &observation->memory;
+  if (!observation_stands(observation))
     return false;
-  TEXT_COPY(check->accepted, amendment == AMEND_ACCEPT && !check->expires_wall_seconds
-                                 ? check_signature(check)
-                                 : "");
-  check->verdict = (struct verdict){.state = LINK_OK};
+  for (int i = 0; i < memory->occurrence_count; i++)
+    memory->occurrences[i].is_accepted = true;
+  if (observation->kind != OBSERVED_EVENT)
+    TEXT_COPY(memory->accepted, observation_signature(observation));
+  memory->fault = memory->warning = (struct verdict){.state = LINK_OK};
   return true;
+}
+
+/* Both ends of a pair remember a level that included the pair's. */
+static void forget_best_of_ends(struct sweep *sweep, const struct observation *pair) {
+  struct part_name ends[2];
+  if (!(pair->level.value < pair->expected.value) || !part_ends(pair->part, ends))
+    return;
+  for (int i = 0; i < 2; i++) {
+    struct observation *end = sweep_find_observation(sweep, ends[i].text, pair->name);
+    if (end)
+      end->memory.best = memory_new().best;
+  }
+}
+
+static void reset_observation(struct sweep *sweep, struct observation *observation) {
+  forget_best_of_ends(sweep, observation);
+  if (observation_is_open(observation))
+    facts_forget(&sweep->facts, &(struct fact_type){.name = observation->name}, NULL);
+  if (*observation->accounted_by)
+    facts_forget_part(&sweep->facts, observation->part);
+  observation->memory = memory_new();
+}
+
+static bool change_observation(enum amendment amendment, char *const *parts, struct sweep *sweep,
+                               struct observation *observation) {
+  bool is_named = wants_part(parts, observation->part);
+  if (amendment == AMEND_ACCEPT)
+    return is_named && accept_observation(observation);
+  if (!is_named && !(*observation->accounted_by && wants_part(parts, observation->accounted_by)))
+    return false;
+  reset_observation(sweep, observation);
+  return true;
+}
+
+/* Without names, those of the parts that are observed. What is kept for planning stays. */
+static size_t forget_facts(char *const *parts, struct sweep *sweep) {
+  size_t count = 0;
+  for (char *const *part = parts; *part; part++)
+    count += facts_forget_part(&sweep->facts, *part);
+  FOR_EACH_OBSERVATION (each, sweep) {
+    if (!parts[0])
+      count += facts_forget_part(&sweep->facts, each->part);
+  }
+  return count;
 }
 
 /* Returns how many of the wanted parts had a past of dipping. */
@@ -58,28 +105,15 @@ static size_t forget_relapses(char *const *parts, struct sweep *sweep) {
   return count - kept;
 }
 
-/* A probe keeps what it remembers of each part in the note "parts". */
-static size_t forget_notes(char *const *parts, struct sweep *sweep) {
-  json_t *notes = json_object_get(sweep->notes, "parts"), *unused;
-  size_t count = json_object_size(notes);
-  const char *name;
-  void *next;
-  json_object_foreach_safe (notes, next, name, unused) {
-    if (wants_part(parts, name))
-      json_object_del(notes, name);
-  }
-  return count - json_object_size(notes);
-}
-
 bool amend_knows_part(const struct sweep *sweep, const char *part) {
   for (size_t i = 0; i < sweep->link_count; i++)
     if (link_meets(sweep, &sweep->links[i], part))
       return true;
-  for (size_t i = 0; i < sweep->check_count; i++)
-    if (strcmp(sweep->checks[i].part, part) == 0)
+  FOR_EACH_OBSERVATION (each, sweep) {
+    if (!each->is_retired && strcmp(each->part, part) == 0)
       return true;
-  return sweep_find_fault(sweep, part) ||
-         json_object_get(json_object_get(sweep->notes, "parts"), part);
+  }
+  return sweep_find_fault(sweep, part) || facts_are_of_part(&sweep->facts, part);
 }
 
 static int list_faults_afresh(struct sweep *sweep, struct error *error) {
@@ -110,16 +144,15 @@ long amend_sweep(struct sweep *sweep, enum amendment amendment, char *const *par
   for (size_t i = 0; i < sweep->link_count; i++)
     if (amend_wants_link(parts, sweep, &sweep->links[i]))
       count += change_link(amendment, &sweep->links[i]);
-  for (size_t i = 0; i < sweep->check_count; i++)
-    if (wants_part(parts, sweep->checks[i].part))
-      count += change_check(amendment, &sweep->checks[i], sweep->notes);
+  FOR_EACH_OBSERVATION (each, sweep) {
+    count += change_observation(amendment, parts, sweep, each);
+  }
   size_t forgotten = forget_relapses(parts, sweep);
   if (amendment == AMEND_RESET)
-    forgotten += forget_notes(parts, sweep);
+    forgotten += forget_facts(parts, sweep);
   if (!count && !forgotten)
     return 0;
-  /* Far ahead, so that it outranks what a plugin has kept through a time of full disks. */
-  sweep->sequence += 1000000;
+  sweep->sequence += SWEEPS_OUTRANKED;
   if (list_faults_afresh(sweep, error) < 0 || summarize_afresh(sweep, error) < 0)
     return -1;
   return (long)(count ? count : forgotten);

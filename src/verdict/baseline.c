@@ -1,4 +1,4 @@
-#include "verdict/baseline.h"
+#include "baseline.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -9,10 +9,9 @@
 #define WIDEST_SCATTER 0.75
 /* Lets go of a baseline that was learned on the good half of a day, and follows no decline. */
 #define SHARE_OF_BEST 0.9875
-#define FIRST_VALUES 3
-#define FIRST_VALUES_ALLOWANCE 0.08
-#define FIRST_PERIOD_ALLOWANCE 0.02
-
+/* A healthy H200's host link has begun 10% above the level that it then kept. */
+#define YOUNG_ALLOWANCE 0.11
+#define SETTLED_SHARE_OF_MARGIN 0.8
 #define MARGIN_OF_DIP 1.3
 #define LONGER_FACTOR 4
 #define RECOVERED_SHARE 0.98
@@ -41,14 +40,29 @@ static float recent_scatter(const struct healthy_values *samples) {
   return SCATTER_OF_DEVIATION * median(deviations, samples->recent_count, false) / middle;
 }
 
-static void end_period(struct link *link) {
+/* The level of the period that is ending. If the first one began with luck and ends without, the
+ * wide margin that has let it do so is about to go, and so only its end counts. */
+static float period_level(const struct link *link, double least_margin) {
+  const struct healthy_values *samples = &link->history.samples;
+  float level = median(samples->recent, PERIOD_VALUES, link->is_latency);
+  int first = PERIOD_VALUES;
+  while (!samples->period_count && first > 0 &&
+         link_share(link, samples->recent[first - 1], level) < 1 - least_margin / 2)
+    first--;
+  if (first == PERIOD_VALUES)
+    return level;
+  float end = median(samples->recent + first, PERIOD_VALUES - first, link->is_latency);
+  return link_share(link, end, level) < 1 - SETTLED_SHARE_OF_MARGIN * least_margin ? end : level;
+}
+
+static void end_period(struct link *link, double least_margin) {
   struct healthy_values *samples = &link->history.samples;
+  float level = period_level(link, least_margin);
   float scatter = recent_scatter(samples);
   samples->scatter += (scatter - samples->scatter) / (float)fmin(samples->period_count + 1, 4);
   if (samples->period_count == KEPT_PERIODS)
     memmove(samples->periods, samples->periods + 1, --samples->period_count * sizeof(float));
-  samples->periods[samples->period_count++] =
-      median(samples->recent, PERIOD_VALUES, link->is_latency);
+  samples->periods[samples->period_count++] = level;
   samples->recent_count = 0;
 
   float usual = median(samples->periods, samples->period_count, link->is_latency);
@@ -57,12 +71,12 @@ static void end_period(struct link *link) {
   link->history.baseline = link_better(link, usual, least);
 }
 
-void baseline_learn(struct link *link, double value) {
+void baseline_learn(struct link *link, double value, double least_margin) {
   struct healthy_values *samples = &link->history.samples;
   samples->count += samples->count < INT32_MAX;
   samples->recent[samples->recent_count++] = (float)value;
   if (samples->recent_count == PERIOD_VALUES) {
-    end_period(link);
+    end_period(link, least_margin);
   } else if (!samples->period_count) {
     link->history.baseline = median(samples->recent, samples->recent_count, link->is_latency);
     samples->scatter = recent_scatter(samples);
@@ -121,14 +135,7 @@ double baseline_early_margin(const struct link *link, double least_margin) {
     return 0;
   /* As with any margin, a bad link must come further back. */
   double share = verdict_is_bad(&link->history.verdict) ? 0.5 : 1;
-  if (samples->count < FIRST_VALUES)
-    return least_margin + share * FIRST_VALUES_ALLOWANCE;
-  /* The first values may have been the lucky ones. */
-  double margin = least_margin + share * FIRST_PERIOD_ALLOWANCE;
-  for (int i = 0; i < FIRST_VALUES; i++)
-    margin = fmax(margin, MARGIN_OF_DIP *
-                              (1 - link_share(link, samples->recent[i], link->history.baseline)));
-  return margin;
+  return least_margin + share * YOUNG_ALLOWANCE;
 }
 
 void baseline_forget(struct link *link) {
@@ -141,7 +148,7 @@ void baseline_forget(struct link *link) {
 void baseline_accept(struct link *link) {
   struct history *history = &link->history;
   baseline_forget(link);
-  baseline_learn(link, history->value);
+  baseline_learn(link, history->value, 0);
   history->accepted = true;
   history->expected = history->baseline;
   strcpy(history->expected_from, "baseline");

@@ -1,5 +1,5 @@
 /* Goes from the widest part to the narrowest, and blames each that low links speak against. */
-#include "verdict/blame.h"
+#include "blame.h"
 
 #include "base/name_map.h"
 #include "base/text.h"
@@ -19,20 +19,21 @@ struct candidate {
 
 /* How many of the links that speak against one part another part accounts for. */
 struct tally {
-  size_t trial, last_link, count;
+  size_t hearing, last_link, count;
   bool has_claim;
 };
 
 struct search {
   struct sweep *sweep;
   const json_t *standing;
+  struct assessment *assessments;
   struct levels levels;
   bool *settled; /* for each link: a part accounts for it */
   float
       *losses; /* for each link: what the blamed parts on it would cost if their faults added up */
-  size_t *link_trials; /* for each link: the last trial that counted it */
+  size_t *link_hearings; /* for each link: the last hearing that counted it */
   struct tally *tallies;
-  size_t trial;
+  size_t hearing;
 };
 
 static size_t entry_count(const struct search *self, uint32_t part) {
@@ -57,17 +58,17 @@ static bool accounts_for(const struct search *self, const struct entry *entry,
 }
 
 /* Counts the unsettled links against `part`, and returns 0 if this sweep has measured none. */
-static size_t try_part(struct search *self, uint32_t part, enum link_state *state) {
+static size_t hear_part(struct search *self, uint32_t part, enum link_state *state) {
   size_t claim = 0;
   bool is_seen = false;
-  self->trial++;
+  self->hearing++;
   for (size_t i = 0; i < entry_count(self, part); i++) {
     const struct entry *entry = entry_at(self, part, i);
     const struct link *link = &self->sweep->links[entry->link];
     if (!entry->testifies || self->settled[entry->link] ||
-        self->link_trials[entry->link] == self->trial)
+        self->link_hearings[entry->link] == self->hearing)
       continue;
-    self->link_trials[entry->link] = self->trial;
+    self->link_hearings[entry->link] = self->hearing;
     claim++;
     is_seen |= link_has_counted(link);
     *state = link_severity(link) > *state ? link_severity(link) : *state;
@@ -78,8 +79,8 @@ static size_t try_part(struct search *self, uint32_t part, enum link_state *stat
       if (!other->testifies && !(other->way == WAY_AFFECTED && tally->has_claim &&
                                  accounts_for(self, other, LINK_CORRUPT)))
         continue;
-      if (tally->trial != self->trial)
-        *tally = (struct tally){self->trial, SIZE_MAX, 0, tally->has_claim};
+      if (tally->hearing != self->hearing)
+        *tally = (struct tally){self->hearing, SIZE_MAX, 0, tally->has_claim};
       tally->count += tally->last_link != entry->link;
       tally->last_link = entry->link;
     }
@@ -94,19 +95,19 @@ static bool is_narrower(const struct search *self, uint32_t a, uint32_t b) {
   return type == PART_GROUP && entry_count(self, a) < entry_count(self, b);
 }
 
-/* After try_part(): false if a narrower part accounts for all the same links. Others of its own
+/* After hear_part(): false if a narrower part accounts for all the same links. Others of its own
  * width that do are joined to its name. */
 static bool name_part(struct search *self, uint32_t part, size_t claim, char name[PART_SIZE]) {
   const struct part *parts = self->sweep->parts;
   size_t index = 0;
-  while (self->link_trials[entry_at(self, part, index)->link] != self->trial)
+  while (self->link_hearings[entry_at(self, part, index)->link] != self->hearing)
     index++;
   uint32_t link = entry_at(self, part, index)->link;
   snprintf(name, PART_SIZE, "%s", parts[part].name);
   for (size_t e = self->levels.link_starts[link]; e < self->levels.link_starts[link + 1]; e++) {
     uint32_t other = self->levels.entries[e].part;
     struct tally *tally = &self->tallies[other];
-    if (other == part || tally->trial != self->trial || tally->count < claim)
+    if (other == part || tally->hearing != self->hearing || tally->count < claim)
       continue;
     tally->count = 0;
     if (is_narrower(self, other, part))
@@ -124,13 +125,23 @@ static void give(struct search *self, const struct entry *entry, const char *nam
   self->settled[entry->link] = true;
 }
 
-/* Whether a link that is lower than a blamed part is just what that and another one make of it. */
-static bool adds_up(struct search *self, const struct entry *entry) {
-  if (!entry->is_low || !entry->lane_is_low || entry->way == WAY_AFFECTED)
-    return false;
+/* What is left of a link's rate if the faults of its blamed parts, and this one's, add up. */
+static float add_loss(struct search *self, const struct entry *entry) {
   float left = (1 - self->losses[entry->link]) * entry->level;
   self->losses[entry->link] = 1 - left;
-  return fabsf(entry->ratio - left) < left * self->sweep->links[entry->link].history.margin;
+  return left;
+}
+
+/* A link that is lower than the part may be just what that and another blamed one make of it. */
+static void take_link(struct search *self, const struct entry *entry, enum link_state state,
+                      const char *name) {
+  if (accounts_for(self, entry, state)) {
+    give(self, entry, name);
+  } else if (entry->is_low && entry->lane_is_low && entry->way != WAY_AFFECTED) {
+    float left = add_loss(self, entry);
+    if (fabsf(entry->ratio - left) < left * self->sweep->links[entry->link].history.margin)
+      give(self, entry, name);
+  }
 }
 
 static void judge_part(struct search *self, const struct candidate *candidate) {
@@ -138,18 +149,18 @@ static void judge_part(struct search *self, const struct candidate *candidate) {
   char name[PART_SIZE];
   TEXT_COPY(name, self->sweep->parts[part].name);
   enum link_state state = LINK_DEGRADED;
-  size_t claim = candidate->claim ? try_part(self, part, &state) : 0;
+  size_t claim = candidate->claim ? hear_part(self, part, &state) : 0;
   bool is_blamed = candidate->by_status || (claim && name_part(self, part, claim, name));
   for (size_t i = 0; i < entry_count(self, part); i++) {
     const struct entry *entry = entry_at(self, part, i);
-    struct history *history = &self->sweep->links[entry->link].history;
-    if (is_blamed && (accounts_for(self, entry, state) || adds_up(self, entry)))
-      give(self, entry, name);
-    history->shares_a_fault |= is_blamed && entry->lane_is_low;
+    struct assessment *assessment = &self->assessments[entry->link];
+    if (is_blamed)
+      take_link(self, entry, state, name);
+    assessment->shares_a_fault |= is_blamed && entry->lane_is_low;
     /* In a slow decline some links cross their margin first. They are no lower than the rest. */
     bool has_sunk = entry->lane_has_sunk && !entry->lane_is_low && entry->way != WAY_AFFECTED;
     if (has_sunk && entry->is_near && !self->settled[entry->link])
-      self->settled[entry->link] = history->is_like_the_rest = true;
+      self->settled[entry->link] = assessment->is_like_the_rest = true;
   }
 }
 
@@ -172,10 +183,9 @@ static void list_candidates(struct search *self, struct candidate *candidates) {
       candidates[part].claim += entry_at(self, part, i)->testifies;
     self->tallies[part].has_claim = candidates[part].claim;
   }
-  for (size_t i = 0; i < sweep->check_count; i++) {
-    const struct check *check = &sweep->checks[i];
-    long part = name_map_get(sweep->parts_by_name, check->part);
-    if (part >= 0 && !check->is_warning && verdict_is_in_doubt(&check->verdict))
+  FOR_EACH_OBSERVATION (each, sweep) {
+    long part = name_map_get(sweep->parts_by_name, each->part);
+    if (part >= 0 && verdict_is_in_doubt(&each->memory.fault))
       candidates[part].by_status = true;
   }
   qsort_r(candidates, sweep->part_count, sizeof *candidates, compare_candidates, sweep->parts);
@@ -212,17 +222,17 @@ static void judge_parts(struct search *self, struct candidate *candidates) {
     judge_part(self, &candidates[next]);
 }
 
-static int search(struct sweep *sweep, const bool *wanted, const json_t *standing,
-                  struct error *error) {
-  struct search self = {.sweep = sweep, .standing = standing};
-  int status = levels_find(&self.levels, sweep, wanted, standing, error);
+static int search(struct sweep *sweep, struct assessment *assessments, const bool *wanted,
+                  const json_t *standing, struct error *error) {
+  struct search self = {.sweep = sweep, .standing = standing, .assessments = assessments};
+  int status = levels_find(&self.levels, sweep, assessments, wanted, standing, error);
   struct candidate *candidates = calloc(sweep->part_count + 1, sizeof *candidates);
   self.tallies = calloc(sweep->part_count + 1, sizeof *self.tallies);
   self.settled = calloc(sweep->link_count + 1, sizeof *self.settled);
   self.losses = calloc(sweep->link_count + 1, sizeof *self.losses);
-  self.link_trials = calloc(sweep->link_count + 1, sizeof *self.link_trials);
+  self.link_hearings = calloc(sweep->link_count + 1, sizeof *self.link_hearings);
   if (status == 0 && candidates && self.tallies && self.settled && self.losses &&
-      self.link_trials) {
+      self.link_hearings) {
     for (size_t i = 0; i < sweep->link_count; i++)
       self.settled[i] = !wanted[i];
     judge_parts(&self, candidates);
@@ -234,7 +244,7 @@ static int search(struct sweep *sweep, const bool *wanted, const json_t *standin
   free(self.tallies);
   free(self.settled);
   free(self.losses);
-  free(self.link_trials);
+  free(self.link_hearings);
   return status;
 }
 
@@ -255,36 +265,41 @@ static struct worst find_worst(const struct sweep *sweep) {
     worst.any = state > worst.any ? state : worst.any;
     worst.fault = state > worst.fault && !link_only_warns(link) ? state : worst.fault;
   }
-  for (size_t i = 0; i < sweep->check_count; i++) {
-    const struct check *check = &sweep->checks[i];
-    if (!check->is_warning && verdict_is_bad(&check->verdict) && check->verdict.state > worst.fault)
-      worst.fault = check->verdict.state;
+  FOR_EACH_OBSERVATION (each, sweep) {
+    const struct verdict *fault = &each->memory.fault;
+    if (verdict_is_bad(fault) && fault->state > worst.fault)
+      worst.fault = fault->state;
   }
   worst.any = worst.fault > worst.any ? worst.fault : worst.any;
   return worst;
 }
 
-/* Marks the links that are evidence: this sweep's, and those that were low when last measured.
- * Returns whether any of them is low. */
-static bool choose_evidence(struct sweep *sweep, bool collectives, const json_t *standing,
-                            bool *wanted) {
-  struct worst worst = collectives ? find_worst(sweep) : (struct worst){LINK_OK, LINK_OK};
-  bool any_low = false;
+/* A link that has counted is blamed afresh, unless its part stands blamed or was accepted. */
+static void clear_old_blame(struct sweep *sweep, const json_t *standing) {
   for (size_t i = 0; i < sweep->link_count; i++) {
     struct link *link = &sweep->links[i];
     struct history *history = &link->history;
-    bool is_low = verdict_last_saw_bad(&history->verdict);
-    wanted[i] =
-        link->meets_all == collectives && !link->retired && (is_low || link_has_counted(link));
     if (!verdict_is_in_doubt(&history->verdict))
       history->alibis = 0;
-    if (!history->accepted && !json_object_get(standing, history->blamed) && wanted[i] &&
-        link_has_counted(link))
+    bool is_kept = history->accepted || link->retired || !link_has_counted(link) ||
+                   (*history->blamed && json_object_get(standing, history->blamed));
+    if (!is_kept || !link_is_remarkable(link))
       *history->blamed = '\0';
-    if (!link_is_remarkable(link))
-      *history->blamed = '\0';
+  }
+}
+
+/* Marks the links that are evidence: this sweep's, and those that were low when last measured.
+ * Returns whether any of them is low. */
+static bool choose_evidence(const struct sweep *sweep, bool collectives, bool *wanted) {
+  struct worst worst = collectives ? find_worst(sweep) : (struct worst){LINK_OK, LINK_OK};
+  bool any_low = false;
+  for (size_t i = 0; i < sweep->link_count; i++) {
+    const struct link *link = &sweep->links[i];
+    bool is_low = verdict_last_saw_bad(&link->history.verdict);
+    wanted[i] =
+        link->meets_all == collectives && !link->retired && (is_low || link_has_counted(link));
     /* A collective of everything is slowed by any fault, unless it was a fault before that one. */
-    if (is_low && !*history->blamed &&
+    if (is_low && !*link->history.blamed &&
         link_severity(link) <= (link_only_warns(link) ? worst.any : worst.fault))
       wanted[i] = false;
     any_low |= wanted[i] && is_low;
@@ -292,13 +307,15 @@ static bool choose_evidence(struct sweep *sweep, bool collectives, const json_t 
   return any_low;
 }
 
-int blame_links(struct sweep *sweep, const struct sweep *previous, struct error *error) {
+int blame_links(struct sweep *sweep, const struct sweep *previous, struct assessment *assessments,
+                struct error *error) {
   json_t *standing = sweep_blamed_parts(previous);
   bool *wanted = calloc(sweep->link_count + 1, sizeof *wanted);
   int status = wanted ? 0 : error_no_memory(error);
+  clear_old_blame(sweep, standing);
   for (int collectives = 0; status == 0 && collectives <= 1; collectives++)
-    if (choose_evidence(sweep, collectives, standing, wanted))
-      status = search(sweep, wanted, standing, error);
+    if (choose_evidence(sweep, collectives, wanted))
+      status = search(sweep, assessments, wanted, standing, error);
   json_decref(standing);
   free(wanted);
   return status;

@@ -1,5 +1,5 @@
-/* Gathers the bad links and checks of each blamed part into a fault, and words it. */
-#include "verdict/blame.h"
+/* Gathers the bad links and observations of each blamed part into a fault, and words it. */
+#include "blame.h"
 
 #include "base/array.h"
 #include "base/fields.h"
@@ -22,6 +22,15 @@ struct listing {
   struct grounds *grounds; /* for each fault */
 };
 
+static bool is_wide(const struct sweep *sweep, const char *blame) {
+  for (struct part_name choice; part_next_choice(&blame, &choice);) {
+    long part = name_map_get(sweep->parts_by_name, choice.text);
+    if (part >= 0 && sweep->parts[part].type > PART_DEVICE)
+      return true;
+  }
+  return false;
+}
+
 /* The index of the part's fault, which starts as a warning; -1 on failure. */
 static long fault_of(struct listing *self, const char *part, enum link_state state,
                      struct error *error) {
@@ -36,6 +45,7 @@ static long fault_of(struct listing *self, const char *part, enum link_state sta
     if (!sweep_add_fault(self->sweep, part, error))
       return -1;
     self->sweep->faults[index].is_warning = true;
+    self->sweep->faults[index].is_wide = is_wide(self->sweep, part);
   }
   struct fault *fault = &self->sweep->faults[index];
   fault->state = state > fault->state ? state : fault->state;
@@ -63,22 +73,24 @@ static void add_link(struct fault *fault, struct grounds *grounds, const struct 
   fault->is_warning = false;
   fault->seen |= link_has_counted(link) && verdict_last_saw_bad(&history->verdict);
   if (history->siblings && history->verdict.state == LINK_DEGRADED && !link->is_latency &&
-      !link->reading.beside_traffic) {
+      !link->reading.doubt) {
     double ratio = history->value / history->siblings;
     if (!fault->sibling_ratio || ratio < fault->sibling_ratio)
       fault->sibling_ratio = ratio;
   }
 }
 
-static void add_check(struct fault *fault, const struct check *check) {
-  TEXT_APPEND(fault->cause, "; ", "%s", check->message);
+static void add_observation(struct fault *fault, const struct observation *observation) {
+  const struct verdict *verdict = &observation->memory.fault;
+  TEXT_APPEND(fault->cause, "; ", "%s", observation->message);
   if (!*fault->medium)
-    TEXT_COPY(fault->medium, check->medium);
-  if (check->is_warning)
+    TEXT_COPY(fault->medium, observation->medium);
+  fault->is_wide |= observation->gathers == GATHERS_ALL;
+  if (!verdict_is_bad(verdict))
     return;
   fault->is_warning = false;
   fault->by_status = true;
-  fault->seen |= check->seen != LINK_UNKNOWN && verdict_last_saw_bad(&check->verdict);
+  fault->seen |= observation->seen != LINK_UNKNOWN && verdict_last_saw_bad(verdict);
 }
 
 static void describe_value(struct fault *fault, const struct link *link) {
@@ -148,14 +160,16 @@ static void describe(struct fault *fault, const struct grounds *grounds, const c
 
 static int gather(struct listing *self, struct error *error) {
   struct sweep *sweep = self->sweep;
-  for (size_t i = 0; i < sweep->check_count; i++) {
-    const struct check *check = &sweep->checks[i];
-    if (!verdict_is_bad(&check->verdict))
+  FOR_EACH_OBSERVATION (each, sweep) {
+    const struct memory *memory = &each->memory;
+    if (!observation_stands(each))
       continue;
-    long index = fault_of(self, check->part, check->verdict.state, error);
+    const struct verdict *verdict =
+        verdict_is_bad(&memory->fault) ? &memory->fault : &memory->warning;
+    long index = fault_of(self, each->part, verdict->state, error);
     if (index < 0)
       return -1;
-    add_check(&sweep->faults[index], check);
+    add_observation(&sweep->faults[index], each);
   }
   for (size_t i = 0; i < sweep->link_count; i++) {
     const struct link *link = &sweep->links[i];

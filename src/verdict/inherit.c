@@ -1,40 +1,25 @@
-/* Carries history from one sweep to the next. */
-#include "model/sweep.h"
+/* Carries history and memory from one sweep to the next. */
+#include "verdict/judge.h"
 
 #include "base/name_map.h"
 #include "base/text.h"
+#include "past.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define RETIRED_KEPT_SECONDS (90 * 86400.0)
 
-struct key {
-  char text[PART_SIZE + 2 * TEST_SIZE];
-};
-
-static struct key name_key(const struct link *link) {
-  struct key key;
-  snprintf(key.text, sizeof key.text, "%s\n%s\n%s\n%d", link->src, link->dst, link->test,
-           link->is_latency);
-  return key;
-}
-
-/* With hardware as its owner, this lets history follow a device whose name has changed. */
-static struct key owned_key(const char *owner, const char *name) {
-  struct key key;
-  snprintf(key.text, sizeof key.text, "%s\n%s", owner, name);
-  return key;
-}
+enum fate { UNCLAIMED, NAME_TAKEN, INHERITED };
 
 struct inheritance {
   struct sweep *sweep;
   const struct sweep *previous;
-  json_t *links_by_name, *links_by_hardware;   /* the previous sweep's */
-  json_t *checks_by_name, *checks_by_hardware; /* likewise */
-  json_t *checks_run;                          /* the names of this sweep's */
-  size_t planned_parts;                        /* how many of this sweep's parts its probe gave */
-  bool *link_replaced, *check_replaced;
+  struct recall past;
+  size_t planned_parts; /* how many of this sweep's parts its probe gave */
+  json_t *observed_parts;
+  bool *link_replaced;
+  enum fate *fates; /* of the previous observations */
 };
 
 static bool is_planned(const struct inheritance *self, const char *part) {
@@ -42,38 +27,15 @@ static bool is_planned(const struct inheritance *self, const char *part) {
   return found >= 0 && (size_t)found < self->planned_parts;
 }
 
-static int make_indices(struct inheritance *self) {
-  int failed = 0;
-  for (size_t i = 0; i < self->previous->link_count; i++) {
-    const struct link *link = &self->previous->links[i];
-    failed |= name_map_put(self->links_by_name, name_key(link).text, i);
-    if (*link->hardware && !link_touches(link, ENDPOINT_ALL))
-      failed |=
-          name_map_put(self->links_by_hardware, owned_key(link->hardware, link->test).text, i);
-  }
-  for (size_t i = 0; i < self->previous->check_count; i++) {
-    const struct check *check = &self->previous->checks[i];
-    failed |= name_map_put(self->checks_by_name, owned_key(check->part, check->name).text, i);
-    if (*check->hardware)
-      failed |=
-          name_map_put(self->checks_by_hardware, owned_key(check->hardware, check->name).text, i);
-  }
-  for (size_t i = 0; i < self->sweep->check_count; i++)
-    failed |= name_map_put(self->checks_run, self->sweep->checks[i].name, i);
-  return failed;
-}
-
 static void inherit_link(struct inheritance *self, struct link *link) {
   const struct link *earlier = self->previous->links;
-  long namesake = name_map_get(self->links_by_name, name_key(link).text);
+  struct match match = past_find_link(&self->past, link);
+  long namesake = match.namesake, found = match.own;
   if (namesake >= 0)
     self->link_replaced[namesake] = true;
   /* A lost device cannot tell what it is; it is still the one that was there. */
   if (namesake >= 0 && !*link->hardware)
     TEXT_COPY(link->hardware, earlier[namesake].hardware);
-  long found = namesake;
-  if (namesake < 0 || strcmp(earlier[namesake].hardware, link->hardware) != 0)
-    found = name_map_get(self->links_by_hardware, owned_key(link->hardware, link->test).text);
   if (found >= 0) {
     self->link_replaced[found] = true;
     link->history = earlier[found].history;
@@ -102,7 +64,9 @@ static int keep_link(struct inheritance *self, const struct link *earlier, struc
   bool comes_again = earlier->rotates || history->accepted || self->sweep->is_partial;
   if (earlier->transient && !(link_is_remarkable(earlier) && comes_again))
     return 0;
-  if (self->sweep->wall_seconds - history->planned_wall_seconds > RETIRED_KEPT_SECONDS)
+  /* Time alone ends no fault. */
+  bool stands = verdict_is_bad(&history->verdict) && !earlier->retired;
+  if (!stands && self->sweep->wall_seconds - history->planned_wall_seconds > RETIRED_KEPT_SECONDS)
     return 0;
   struct link *link = sweep_copy_link(self->sweep, self->previous, earlier, error);
   if (!link)
@@ -112,60 +76,101 @@ static int keep_link(struct inheritance *self, const struct link *earlier, struc
   return 0;
 }
 
-static void inherit_check(struct inheritance *self, struct check *check) {
-  const struct check *earlier = self->previous->checks;
-  long found = name_map_get(self->checks_by_name, owned_key(check->part, check->name).text);
-  if (found >= 0)
-    self->check_replaced[found] = true;
-  if (found >= 0 && !*check->hardware)
-    TEXT_COPY(check->hardware, earlier[found].hardware);
-  if (found < 0 ||
-      (*earlier[found].hardware && strcmp(earlier[found].hardware, check->hardware) != 0))
-    found = name_map_get(self->checks_by_hardware, owned_key(check->hardware, check->name).text);
-  if (found < 0)
-    return;
-  earlier += found;
-  self->check_replaced[found] = true;
-  check->verdict = earlier->verdict;
-  if (check->seen != LINK_OK)
-    TEXT_COPY(check->accepted, earlier->accepted);
-  if (check->seen == LINK_OK || check->seen == LINK_UNKNOWN) {
-    TEXT_COPY(check->message, earlier->message);
-    TEXT_COPY(check->signature, earlier->signature);
-    if (verdict_is_bad(&earlier->verdict))
-      check->is_warning = earlier->is_warning;
-  }
+static void inherit_observation(struct inheritance *self, struct observation *observation) {
+  struct match match = past_give_memory(&self->past, observation);
+  if (match.namesake >= 0 && self->fates[match.namesake] == UNCLAIMED)
+    self->fates[match.namesake] = NAME_TAKEN;
+  if (match.own >= 0)
+    self->fates[match.own] = INHERITED;
+  if (!observation->is_unjudged)
+    self->past.has_failed |= name_map_put(self->observed_parts, observation->part, 0) < 0;
 }
 
-static int keep_check(struct inheritance *self, const struct check *earlier, struct error *error) {
-  if (!verdict_is_in_doubt(&earlier->verdict) && !*earlier->accepted)
+static bool is_here(const struct inheritance *self, const char *part) {
+  return is_planned(self, part) || json_object_get(self->observed_parts, part);
+}
+
+/* A port may wait for its rail's turn, and is here while its host is. */
+static bool is_on_a_planned_device(const struct inheritance *self, const char *part) {
+  return is_planned(self, part_device(part).text);
+}
+
+/* Its gauge was read, and nothing else in the sweep knows the part or one of its ends. */
+static bool has_left(const struct inheritance *self, const struct observation *earlier) {
+  if (self->sweep->is_partial || !json_object_get(self->sweep->gauges_read, earlier->name))
+    return false;
+  struct part_name ends[2];
+  if (part_ends(earlier->part, ends))
+    return !is_here(self, ends[0].text) || !is_here(self, ends[1].text);
+  return !is_here(self, earlier->part) && !is_on_a_planned_device(self, earlier->part);
+}
+
+/* Hardware that comes back should be as good as it was. */
+static bool is_worth_retiring(const struct inheritance *self, const struct observation *earlier) {
+  return *earlier->hardware && earlier->memory.best.value > 0 &&
+         self->sweep->wall_seconds - earlier->memory.read_wall_seconds < RETIRED_KEPT_SECONDS;
+}
+
+static int keep_observation(struct inheritance *self, const struct observation *earlier,
+                            enum fate fate, struct error *error) {
+  bool is_gone = has_left(self, earlier);
+  bool retires =
+      earlier->is_retired || fate == NAME_TAKEN || (is_gone && !observation_is_open(earlier));
+  if (retires ? !is_worth_retiring(self, earlier) : !observation_is_memorable(earlier))
     return 0;
-  struct check *check =
-      sweep_add_check(self->sweep, earlier->part, earlier->name, LINK_UNKNOWN, NULL, error);
-  if (!check)
+  struct observation *kept =
+      sweep_add_observation(self->sweep, earlier->part, earlier->name, error);
+  if (!kept)
     return -1;
-  *check = *earlier;
-  bool was_run = name_map_get(self->checks_run, check->name) >= 0 && !self->sweep->is_partial;
-  check->seen = was_run && !is_planned(self, check->part) ? LINK_OK : LINK_UNKNOWN;
+  TEXT_COPY(kept->hardware, earlier->hardware);
+  TEXT_COPY(kept->medium, earlier->medium);
+  kept->kind = earlier->kind;
+  kept->is_retired = retires;
+  if (retires) {
+    kept->memory.best = earlier->memory.best;
+    kept->memory.read_wall_seconds = earlier->memory.read_wall_seconds;
+    return 0;
+  }
+  kept->earlier = earlier;
+  kept->memory = earlier->memory;
+  kept->gathers = earlier->gathers;
+  kept->is_warning = earlier->is_warning;
+  kept->seen = is_gone ? LINK_OK : LINK_UNKNOWN;
   return 0;
+}
+
+/* Counters start again with each boot, and no event goes on through one. */
+static void follow_boot(struct sweep *sweep, const struct sweep *previous) {
+  if (!*previous->boot_id || strcmp(sweep->boot_id, previous->boot_id) == 0)
+    return;
+  sweep->has_news = true;
+  FOR_EACH_OBSERVATION (each, sweep) {
+    each->memory.count_count = 0;
+    each->memory.is_ongoing = each->memory.is_uncounted = false;
+  }
 }
 
 static int inherit(struct inheritance *self, struct error *error) {
   const struct sweep *previous = self->previous;
-  if (!self->link_replaced || !self->check_replaced || make_indices(self))
+  if (!self->link_replaced || !self->fates)
     return error_no_memory(error);
   for (size_t i = 0; i < self->sweep->link_count; i++)
     inherit_link(self, &self->sweep->links[i]);
-  for (size_t i = 0; i < self->sweep->check_count; i++)
-    inherit_check(self, &self->sweep->checks[i]);
+  FOR_EACH_OBSERVATION (each, self->sweep) {
+    inherit_observation(self, each);
+  }
+  if (self->past.has_failed)
+    return error_no_memory(error);
   for (size_t i = 0; i < previous->link_count; i++)
     if (!self->link_replaced[i] && keep_link(self, &previous->links[i], error) < 0)
       return -1;
-  for (size_t i = 0; i < previous->check_count; i++)
-    if (!self->check_replaced[i] && keep_check(self, &previous->checks[i], error) < 0)
+  for (size_t i = 0; i < previous->observation_count; i++)
+    if (self->fates[i] != INHERITED &&
+        keep_observation(self, &previous->observations[i], self->fates[i], error) < 0)
       return -1;
-  if (self->sweep->lacks_parts)
-    return error_set(error, "the links have too many parts, or one with too long a name");
+  if (self->sweep->is_overfull)
+    return error_set(error, "the sweep has too many parts, or one with too long a name");
+  follow_boot(self->sweep, previous);
   self->sweep->stray_share = previous->stray_share;
   return 0;
 }
@@ -173,21 +178,15 @@ static int inherit(struct inheritance *self, struct error *error) {
 int sweep_inherit(struct sweep *sweep, const struct sweep *previous, struct error *error) {
   struct inheritance self = {.sweep = sweep,
                              .previous = previous,
-                             .links_by_name = json_object(),
-                             .links_by_hardware = json_object(),
-                             .checks_by_name = json_object(),
-                             .checks_by_hardware = json_object(),
-                             .checks_run = json_object(),
+                             .past = {previous},
                              .planned_parts = sweep->part_count,
+                             .observed_parts = json_object(),
                              .link_replaced = calloc(previous->link_count + 1, sizeof(bool)),
-                             .check_replaced = calloc(previous->check_count + 1, sizeof(bool))};
+                             .fates = calloc(previous->observation_count + 1, sizeof(enum fate))};
   int status = inherit(&self, error);
-  json_decref(self.links_by_name);
-  json_decref(self.links_by_hardware);
-  json_decref(self.checks_by_name);
-  json_decref(self.checks_by_hardware);
-  json_decref(self.checks_run);
+  recall_clear(&self.past);
+  json_decref(self.observed_parts);
   free(self.link_replaced);
-  free(self.check_replaced);
+  free(self.fates);
   return status;
 }

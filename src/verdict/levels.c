@@ -155,7 +155,7 @@ static int witnesses_needed(const struct levels *levels, struct sweep *sweep) {
 /* A link that was low already while the part was seen well is no witness against it. It also shows
  * that the part's links are low by turns, so that those of earlier sweeps add nothing. */
 static void hear_lane(struct entry *entries, const uint32_t *lane, size_t count,
-                      struct sweep *sweep, int needed) {
+                      struct sweep *sweep, const struct assessment *assessments, int needed) {
   const struct part *part = &sweep->parts[entries[*lane].part];
   int witnesses = 0;
   bool outlasted_health = false;
@@ -171,7 +171,7 @@ static void hear_lane(struct entry *entries, const uint32_t *lane, size_t count,
     struct entry *entry = &entries[lane[i]];
     struct link *link = &sweep->links[entry->link];
     bool is_too_old = outlasted_health && !link_has_counted(link);
-    bool is_too_narrow = link->history.is_only_unlike && part->type <= PART_PAIR;
+    bool is_too_narrow = assessments[entry->link].is_only_unlike && part->type <= PART_PAIR;
     entry->testifies = entry->is_low && entry->is_near && entry->lane_is_low &&
                        witnesses >= needed && entry->way != WAY_AFFECTED && !is_too_narrow &&
                        !is_too_old;
@@ -214,8 +214,8 @@ static void sort_into_lanes(struct levels *levels, size_t part_count) {
             compare_entries, levels->entries);
 }
 
-int levels_find(struct levels *levels, struct sweep *sweep, const bool *wanted,
-                const json_t *standing, struct error *error) {
+int levels_find(struct levels *levels, struct sweep *sweep, const struct assessment *assessments,
+                const bool *wanted, const json_t *standing, struct error *error) {
   *levels = (struct levels){.link_starts = calloc(sweep->link_count + 1, sizeof(uint32_t))};
   if (!levels->link_starts || list_entries(levels, sweep, wanted) < 0)
     return error_no_memory(error);
@@ -233,7 +233,7 @@ int levels_find(struct levels *levels, struct sweep *sweep, const bool *wanted,
   for (size_t first = 0, end; first < levels->count; first = end) {
     end = lane_end(levels, first);
     const char *name = sweep->parts[levels->entries[levels->by_part[first]].part].name;
-    hear_lane(levels->entries, levels->by_part + first, end - first, sweep,
+    hear_lane(levels->entries, levels->by_part + first, end - first, sweep, assessments,
               json_object_get(standing, name) ? 1 : needed);
   }
   return 0;

@@ -3,7 +3,7 @@
 #ifndef LEVELS_H
 #define LEVELS_H
 
-#include "model/sweep.h"
+#include "references.h"
 
 /* One link at one part. Those with the same part, kind and way make a lane, which has a level. */
 struct entry {
@@ -29,8 +29,8 @@ struct levels {
 
 /* Takes the links for which `wanted` is set. `standing` has the parts that are blamed already.
  * Free the result with levels_clear(), on failure too. */
-int levels_find(struct levels *levels, struct sweep *sweep, const bool *wanted,
-                const json_t *standing, struct error *error);
+int levels_find(struct levels *levels, struct sweep *sweep, const struct assessment *assessments,
+                const bool *wanted, const json_t *standing, struct error *error);
 void levels_clear(struct levels *levels);
 
 #endif

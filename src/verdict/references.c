@@ -1,7 +1,8 @@
 #include "references.h"
 
 #include "base/fields.h"
-#include "verdict/baseline.h"
+#include "baseline.h"
+#include "siblings.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -12,11 +13,6 @@
 #define LATENCY_MARGIN 0.45
 /* A bad link must come this far inside its margin, so that one on the edge does not flap. */
 #define CLEARING_SHARE_OF_MARGIN 0.8
-
-struct sibling {
-  const struct link *link;
-  double vote;
-};
 
 double references_least_margin(const struct link *link, const struct rules *rules) {
   double margin = fmax(rules->drop_percent / 100, link->noise);
@@ -30,30 +26,37 @@ static int compare_kinds(const struct link *a, const struct link *b) {
   return order ? order : a->is_latency - b->is_latency;
 }
 
-/* Siblings together, the best first. */
-static int compare_siblings(const void *left, const void *right) {
-  const struct sibling *a = left, *b = right;
-  int order = compare_kinds(a->link, b->link);
-  double share = link_share(a->link, a->vote, b->vote);
-  return order ? order : (share < 1) - (share > 1);
+static int compare_by_kind(const void *left, const void *right, void *links) {
+  const struct vote *a = left, *b = right;
+  return compare_kinds((struct link *)links + a->owner, (struct link *)links + b->owner);
 }
 
-/* The median of those that are near the best tenth. */
-static double level_of(const struct sibling *sorted, size_t count, double margin) {
-  size_t top = count <= 4 ? 0 : count < 30 ? 1 : count / 10 - 1;
-  size_t near = top + 1;
-  while (near < count &&
-         link_share(sorted->link, sorted[near].vote, sorted[top].vote) >= 1 - margin)
-    near++;
-  return sorted[(near - 1) / 2].vote;
+/* A time votes with its inverse, and the inverse of that vote is a time again. */
+static double as_vote(const struct link *link, double value) {
+  return link->is_latency ? 1 / value : value;
 }
 
-static double mean_baseline(const struct sibling *siblings, size_t count) {
+/* A sibling's lucky hour sets no standard. */
+static double vote_of(const struct link *link) {
+  double value = link->reading.value, usual = link->history.baseline;
+  bool is_lucky = usual && link_share(link, value, usual) > 1;
+  return as_vote(link, is_lucky ? usual : value);
+}
+
+/* Up to a tenth of many links. */
+static size_t count_lucky(size_t count) {
+  if (count <= 4)
+    return 0;
+  return count < 30 ? 1 : count / 10 - 1;
+}
+
+static double mean_baseline(const struct sweep *sweep, const struct vote *votes, size_t count) {
   double sum = 0;
   int known = 0;
   for (size_t i = 0; i < count; i++) {
-    sum += siblings[i].link->history.baseline;
-    known += siblings[i].link->history.baseline > 0;
+    double baseline = sweep->links[votes[i].owner].history.baseline;
+    sum += baseline;
+    known += baseline > 0;
   }
   return known ? sum / known : 0;
 }
@@ -83,25 +86,39 @@ static double accepted_share(const struct sweep *sweep, const struct link *link,
   return least;
 }
 
-struct reference {
+struct comparison {
   const char *name;
   double value;
   double margin;
   bool is_missed;
 };
 
-static struct reference hold_against(const struct link *link, const char *name, double value,
-                                     double margin) {
+static struct comparison hold_against(const struct link *link, const char *name, double value,
+                                      double margin) {
   bool is_missed = value && link_share(link, link->reading.value, value) < 1 - margin;
-  return (struct reference){name, value, margin, is_missed};
+  return (struct comparison){name, value, margin, is_missed};
 }
 
 /* Of two references that are both missed or both met, the higher one. */
-static struct reference more_telling(const struct link *link, struct reference a,
-                                     struct reference b) {
+static struct comparison more_telling(const struct link *link, struct comparison a,
+                                      struct comparison b) {
   if (a.is_missed != b.is_missed)
     return a.is_missed ? a : b;
   return link_better(link, a.value, b.value) == a.value ? a : b;
+}
+
+/* The reference that the link misses, or else the one that says most about it. */
+static struct comparison choose(const struct link *link, struct comparison own,
+                                struct comparison peers, struct comparison design,
+                                bool prefers_design) {
+  if (link->history.accepted)
+    return own;
+  struct comparison chosen = own;
+  if (peers.is_missed || !link->loose_siblings)
+    chosen = more_telling(link, peers, own);
+  if (!chosen.is_missed && design.value && (design.is_missed || prefers_design || !chosen.value))
+    chosen = design;
+  return chosen.value ? chosen : peers;
 }
 
 static struct assessment assess(const struct link *link, double siblings, double usual,
@@ -110,41 +127,46 @@ static struct assessment assess(const struct link *link, double siblings, double
   double strictness = verdict_is_bad(&history->verdict) ? CLEARING_SHARE_OF_MARGIN : 1;
   double least_margin = references_least_margin(link, rules);
   double margin = strictness * fmax(least_margin, baseline_learned_margin(link));
-  struct reference own = hold_against(link, "baseline", usual,
-                                      fmax(margin, baseline_early_margin(link, least_margin)));
+  struct comparison own = hold_against(link, "baseline", usual,
+                                       fmax(margin, baseline_early_margin(link, least_margin)));
   double peer_margin = fmax(margin, strictness * link->sibling_margin);
-  struct reference peers = hold_against(link, "siblings", siblings * share, peer_margin);
+  struct comparison peers = hold_against(link, "siblings", siblings * share, peer_margin);
   double stated = expect_find(&rules->expect, link);
   double stated_margin =
       rules->gives_drop_percent ? margin : fmax(margin, strictness * EXPECT_MARGIN);
-  struct reference design = hold_against(link, "Expect", stated * share, stated_margin);
-  if (!stated && link->typical && link->least)
+  struct comparison design = hold_against(link, "Expect", stated * share, stated_margin);
+  /* A design that can convict nothing is still worth showing. */
+  if (!stated && link->typical)
     design = hold_against(link, "design", link->typical * share,
-                          1 - link_share(link, link->least, link->typical));
+                          link->least ? 1 - link_share(link, link->least, link->typical) : 1);
 
-  struct reference chosen = own;
-  if (!history->accepted && (peers.is_missed || !link->loose_siblings))
-    chosen = more_telling(link, peers, own);
-  if (!history->accepted && !chosen.is_missed && (design.is_missed || stated || !chosen.value))
-    chosen = design;
+  struct comparison chosen = choose(link, own, peers, design, stated || rules->strict);
+  bool is_unlike = chosen.is_missed && !own.is_missed && !design.is_missed;
+  bool is_odd =
+      !stated && !history->accepted && !design.is_missed && link->reading.value < link->odd * share;
   return (struct assessment){.siblings = siblings,
                              .below_baseline = own.is_missed,
                              .below_siblings = peers.is_missed,
                              .below_design = design.is_missed,
                              .is_low = chosen.is_missed,
+                             .is_odd = is_odd,
+                             .is_only_unlike = is_unlike && link->loose_siblings && !rules->strict,
                              .expected = chosen.value,
                              .expected_from = chosen.name,
                              .margin = (chosen.is_missed ? chosen.margin : margin) / strictness};
 }
 
-static void assess_siblings(const struct sweep *sweep, const struct sibling *sorted, size_t count,
+static void assess_siblings(const struct sweep *sweep, struct vote *votes, size_t count,
                             const json_t *shares, const struct rules *rules,
                             struct assessment *assessments) {
-  double level =
-      count > 1 ? level_of(sorted, count, references_least_margin(sorted->link, rules)) : 0;
-  double borrowed = mean_baseline(sorted, count);
+  double margin = references_least_margin(&sweep->links[votes->owner], rules);
+  siblings_sort(votes, count);
+  size_t standard = siblings_standard(votes, count, count_lucky(count), margin);
+  double borrowed = mean_baseline(sweep, votes, count);
   for (size_t i = 0; i < count; i++) {
-    const struct link *link = sorted[i].link;
+    const struct link *link = &sweep->links[votes[i].owner];
+    long reference = siblings_reference(votes, count, standard, i, margin);
+    double level = reference < 0 ? 0 : as_vote(link, votes[reference].value);
     const struct history *history = &link->history;
     /* What made a link suspect still holds while its siblings are busy or left out. */
     double siblings =
@@ -160,30 +182,25 @@ static void assess_siblings(const struct sweep *sweep, const struct sibling *sor
 struct assessment *references_assess(const struct sweep *sweep, const struct rules *rules,
                                      struct error *error) {
   struct assessment *assessments = calloc(sweep->link_count + 1, sizeof *assessments);
-  struct sibling *sorted = calloc(sweep->link_count + 1, sizeof *sorted);
-  if (!assessments || !sorted) {
+  struct vote *votes = calloc(sweep->link_count + 1, sizeof *votes);
+  if (!assessments || !votes) {
     error_format(error, "out of memory");
     free(assessments);
-    free(sorted);
+    free(votes);
     return NULL;
   }
   size_t count = 0;
-  for (size_t i = 0; i < sweep->link_count; i++) {
-    const struct link *link = &sweep->links[i];
-    double value = link->reading.value, usual = link->history.baseline;
-    /* A sibling's lucky hour sets no standard. */
-    bool is_lucky = usual && link_share(link, value, usual) > 1;
-    if (link_was_measured(link))
-      sorted[count++] = (struct sibling){link, is_lucky ? usual : value};
-  }
-  qsort(sorted, count, sizeof *sorted, compare_siblings);
+  for (size_t i = 0; i < sweep->link_count; i++)
+    if (link_was_measured(&sweep->links[i]))
+      votes[count++] = (struct vote){vote_of(&sweep->links[i]), i};
+  qsort_r(votes, count, sizeof *votes, compare_by_kind, sweep->links);
   json_t *shares = find_accepted_parts(sweep);
   for (size_t first = 0, end = 0; first < count; first = end) {
-    while (end < count && compare_kinds(sorted[first].link, sorted[end].link) == 0)
+    while (end < count && compare_by_kind(&votes[first], &votes[end], sweep->links) == 0)
       end++;
-    assess_siblings(sweep, sorted + first, end - first, shares, rules, assessments);
+    assess_siblings(sweep, votes + first, end - first, shares, rules, assessments);
   }
   json_decref(shares);
-  free(sorted);
+  free(votes);
   return assessments;
 }

@@ -11,9 +11,15 @@ struct assessment {
   bool below_siblings;
   bool below_design; /* or below Expect */
   bool is_low;
-  double expected;
+  bool is_odd;         /* for its design, which is worth a warning */
+  bool is_only_unlike; /* it is low against loose siblings alone */
+  double expected;     /* 0 if it has no reference */
   const char *expected_from;
   double margin;
+
+  /* What blame_links() adds. */
+  bool is_like_the_rest; /* it is no lower than a part that has sunk and is not low */
+  bool shares_a_fault;   /* it is not low, but hardly above a part that is */
 };
 
 /* One for each link, zeroed for those that this sweep has no value of. The caller frees them. */

@@ -28,7 +28,7 @@ static bool find_ends(const struct sweep *sweep, const struct link *link, long *
 
 static void take_reading(struct side *side, const struct reading *reading, bool is_retest) {
   side->best_bytes_per_second = fmax(side->best_bytes_per_second, reading->value);
-  side->witness_count += is_retest && !reading->beside_traffic;
+  side->witness_count += is_retest && !reading->doubt;
 }
 
 static void take_link(struct witnesses *self, const struct link *link, bool is_retest) {

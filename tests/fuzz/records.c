@@ -23,7 +23,7 @@ static void require_round_trip(const struct sweep *sweep) {
   size_t kept = 0;
   for (size_t i = 0; i < sweep->link_count; i++)
     kept += !sweep->links[i].transient;
-  REQUIRE(again.link_count >= kept && again.check_count == sweep->check_count &&
+  REQUIRE(again.link_count >= kept && again.observation_count <= sweep->observation_count &&
           again.fault_count == sweep->fault_count);
   free(text);
   sweep_clear(&again);

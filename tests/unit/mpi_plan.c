@@ -43,12 +43,14 @@ static void assert_no_host_twice(const struct plan *plan, const struct step *ste
 /* Carries out the whole plan, and checks that it gives each link of a unique name one reading. */
 static void run(struct trial *self, int64_t turn) {
   struct grid grid = {{2}, 1};
-  assert_int_equal(plan_make(&self->plan, &(struct sweep){0}, &grid, turn, &error), 0);
+  assert_int_equal(
+      plan_make(&self->plan, &(struct recall){.previous = &(struct sweep){0}}, &grid, turn, &error),
+      0);
   for (struct step step; plan_next_step(&self->plan, &step); self->steps++) {
     assert_no_host_twice(&self->plan, &step);
     for (int i = 0; i < step.count; i++) {
       assert_false(self->sweep.links[step.tasks[i]].tried);
-      link_measured(&self->sweep.links[step.tasks[i]], 1e9, false);
+      link_measured(&self->sweep.links[step.tasks[i]], 1e9, DOUBT_NONE);
       self->plan.tasks[step.tasks[i]].pending = false;
     }
   }

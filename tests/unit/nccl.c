@@ -1,5 +1,4 @@
 /* NCCL's log, the data pattern, and the worker's messages. */
-#include "../../src/nccl/known_faults.h"
 #include "../../src/nccl/worker/log.h"
 #include "../../src/nccl/worker/pattern.h"
 #include "unit.h"
@@ -108,13 +107,6 @@ TEST(messages_that_would_index_past_an_array_are_refused) {
   }
 }
 
-TEST(a_part_mentions_only_whole_names) {
-  assert_true(nccl_part_mentions("gpu1_and_gpu10", "gpu1"));
-  assert_true(nccl_part_mentions("n10_to_n1:ib0", "n1"));
-  assert_false(nccl_part_mentions("gpu10", "gpu1"));
-  assert_false(nccl_part_mentions("rack-n1", "n1"));
-}
-
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_network_that_is_ready_but_unused_is_no_transport),
@@ -123,7 +115,6 @@ int main(void) {
       cmocka_unit_test(the_expected_sum_is_what_floats_add_up_to),
       cmocka_unit_test(a_report_survives_its_encoding),
       cmocka_unit_test(messages_that_would_index_past_an_array_are_refused),
-      cmocka_unit_test(a_part_mentions_only_whole_names),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

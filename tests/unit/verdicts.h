@@ -71,7 +71,7 @@ static inline void bench_measure(struct bench *bench, size_t index) {
     loss += 0.3 * uniform(&bench->seed);
   double factor = link->is_latency ? 1 / (1 - loss) : 1 - loss;
   if (bench->truths[index])
-    link_measured(link, bench->truths[index] * factor, false);
+    link_measured(link, bench->truths[index] * factor, DOUBT_NONE);
   else
     link_unmeasured(link, LINK_DOWN, "no answer");
 }
@@ -83,7 +83,7 @@ static inline void bench_finish(struct bench *bench) {
     bench_measure(bench, i);
   assert_int_equal(sweep_inherit(&bench->sweep, &bench->previous, &error), 0);
   for (int pass = 0; bench->noise && pass < JUDGE_RETESTS; pass++) {
-    size_t count, *low = judge_low_links(&bench->sweep, &bench->rules, &count, &error);
+    size_t count, *low = judge_low_links(&bench->sweep, &bench->rules, pass, &count, &error);
     assert_non_null(low);
     for (size_t i = 0; i < count && bench->sweep.links; i++)
       bench_measure(bench, low[i]);

@@ -51,7 +51,7 @@ static int pick(int local_rank, struct error *error) {
 /* These two fail with words that follow the host's name. */
 static int check_pause(struct error *error) {
   struct pause pause;
-  if (state_folder_paused(own.folder, false, &pause))
+  if (state_folder_paused(own.folder, false, NULL, &pause))
     return error_set(error, "is paused by \"%s\"", pause.name);
   return 0;
 }
@@ -63,12 +63,10 @@ static int check_jobs(struct error *error) {
 
 /* The lock keeps GPU sweeps out, and makes `linkprobe pause` wait for this process to end. */
 static int lock_gpus(const struct rank_settings *settings, struct error *error) {
-  struct account account;
-  if (!*settings->state_dir)
+  if (!*settings->state_dir || access(settings->state_dir, F_OK) < 0)
     return 0;
-  if (account_find(NULL, &account, error) == 0)
-    own.folder = state_folder_open(settings->state_dir, &account, error);
-  if (!own.folder && access(settings->state_dir, F_OK) == 0)
+  own.folder = state_folder_open(settings->state_dir, NULL, error);
+  if (!own.folder)
     return error_prefix(error, "cannot see its pauses");
   double deadline_seconds = clock_monotonic_seconds() + settings->patience_seconds / 3;
   if (!state_folder_lock(own.folder, LOCK_GPUS, true, deadline_seconds, (struct watch){0}))

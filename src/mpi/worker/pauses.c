@@ -13,7 +13,7 @@ bool pauses_find(const struct rank_settings *settings, char reason[REASON_SIZE])
   struct error unused;
   struct state_folder *folder = state_folder_view(settings->state_dir, &unused);
   struct pause pause;
-  bool is_paused = state_folder_paused(folder, false, &pause);
+  bool is_paused = state_folder_paused(folder, false, NULL, &pause);
   state_folder_close(folder);
   if (is_paused)
     snprintf(reason, REASON_SIZE, "is paused by \"%s\"", pause.name);

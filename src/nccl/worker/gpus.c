@@ -1,6 +1,5 @@
 #include "gpus.h"
 
-#include "../known_faults.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -34,11 +33,14 @@ static bool is_same_address(const nvmlPciInfo_t *a, const nvmlPciInfo_t *b) {
 
 static void describe_nvlinks(const struct listing *listing, struct nccl_gpu *gpu) {
   nvmlDevice_t device = listing->devices[gpu->index];
-  for (unsigned link = 0; link < GPU_MAX_NVLINKS && !gpu->is_switched; link++) {
+  for (unsigned link = 0; link < GPU_MAX_NVLINKS; link++) {
     nvmlIntNvLinkDeviceType_t type = NVML_NVLINK_DEVICE_TYPE_UNKNOWN;
     nvmlEnableState_t state = NVML_FEATURE_DISABLED;
     nvmlPciInfo_t far_end = {0};
     if (NVML_CALL(nvmlDeviceGetNvLinkState, device, link, &state) != NVML_SUCCESS)
+      continue;
+    gpu->nvlink_count += state == NVML_FEATURE_ENABLED;
+    if (gpu->is_switched)
       continue;
     NVML_CALL(nvmlDeviceGetNvLinkRemoteDeviceType, device, link, &type);
     gpu->is_switched = type == NVML_NVLINK_DEVICE_TYPE_SWITCH;
@@ -52,17 +54,6 @@ static void describe_nvlinks(const struct listing *listing, struct nccl_gpu *gpu
   }
 }
 
-/* A fault that names no GPU, as of a switch, may lower any. */
-static void find_known_fault(const json_t *faults, struct nccl_gpu *gpu) {
-  char name[16];
-  snprintf(name, sizeof name, "gpu%d", gpu->index);
-  for (size_t i = 0; i < json_array_size(faults); i++) {
-    const char *part = json_string_value(json_array_get(faults, i));
-    if (nccl_part_mentions(part, name) || !strstr(part, "gpu"))
-      snprintf(gpu->known_fault, sizeof gpu->known_fault, "gpu_p2p blames %s", part);
-  }
-}
-
 /* Returns how many there are. CUDA is slow to start, and is asked only if it may hide some. */
 static int describe_allowed(struct nccl_gpus *gpus, const struct nccl_settings *settings,
                             struct error *error) {
@@ -71,7 +62,6 @@ static int describe_allowed(struct nccl_gpus *gpus, const struct nccl_settings *
   if (gpu_driver_start_nvml(error) < 0 || (some_are_hidden && gpu_driver_start_cuda(error) < 0))
     return -1;
   list_gpus(&listing);
-  json_t *faults = nccl_known_faults(settings->state_dir, "gpu");
   int count = 0;
   for (int index = 0; index < listing.count; index++) {
     nvmlDevice_t device = listing.devices[index];
@@ -84,11 +74,9 @@ static int describe_allowed(struct nccl_gpus *gpus, const struct nccl_settings *
     NVML_CALL(nvmlDeviceGetName, device, model, sizeof model);
     TEXT_COPY(gpu.model, model);
     describe_nvlinks(&listing, &gpu);
-    find_known_fault(faults, &gpu);
     gpus->described[count] = gpu;
     gpus->claims[count++].device = device;
   }
-  json_decref(faults);
   return count;
 }
 

@@ -14,10 +14,6 @@ static const char *after(const char *line, const char *words) {
   return at ? at + strlen(words) : NULL;
 }
 
-static bool starts_with(const char *text, const char *start) {
-  return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* " [0]mlx5_0:1/IB [1]mlx5_1:2/RoCE [RO]; OOB eth0:10.0.0.1<0>", or " [0]eth0:10.0.0.1<0>".
  * As everywhere in the suite, a device's first port has the device's name. */
 static void take_devices(const char *list, char names[][NCCL_PORT_SIZE], bool are_rdma) {
@@ -41,7 +37,7 @@ static void use_port(struct nccl_log *log, const char *name) {
 }
 
 static int network_named(const char *name) {
-  return starts_with(name, "Socket") ? NCCL_VIA_SOCKET : NCCL_VIA_RDMA;
+  return text_starts_with(name, "Socket") ? NCCL_VIA_SOCKET : NCCL_VIA_RDMA;
 }
 
 /* "IB/3/GDRDMA", "Socket/0/Shared" or "AWS Libfabric/1(4)/GDRDMA". */
@@ -63,13 +59,14 @@ static void take_network(struct nccl_log *log, const char *path) {
 /* "Channel 00/0 : 3[3] -> 4[4] via P2P/CUMEM", where 3 and 4 are ranks. */
 static void take_connection(struct nccl_log *log, const char *line, const char *path) {
   const char *peer = after(line, " -> ");
-  if (starts_with(path, "COLLNET/")) {
+  if (text_starts_with(path, "COLLNET/")) {
     log->route.transports |= NCCL_VIA_COLLNET;
-  } else if (starts_with(path, "NET/")) {
+  } else if (text_starts_with(path, "NET/")) {
     take_network(log, after(path, "NET/"));
-  } else if (peer && starts_with(path, "P2P")) {
+  } else if (peer && text_starts_with(path, "P2P")) {
     log->route.transports |= NCCL_VIA_P2P;
-  } else if (peer && (starts_with(path, "SHM") || starts_with(path, "direct shared memory"))) {
+  } else if (peer &&
+             (text_starts_with(path, "SHM") || text_starts_with(path, "direct shared memory"))) {
     log->route.transports |= NCCL_VIA_SHM;
     log->route.shm_peers |= (int64_t)(UINT64_C(1) << strtoul(peer, NULL, 10) % 64);
   }

@@ -1,5 +1,4 @@
 /* linkprobe-nccl: a host's agent, or with a GPU's UUID after the settings, one of its ranks. */
-#include "../known_faults.h"
 #include "base/clock.h"
 #include "base/parse.h"
 #include "base/text.h"
@@ -7,6 +6,7 @@
 #include "launch/rank.h"
 #include "rank.h"
 #include "slots.h"
+#include "store/known_faults.h"
 #include "store/state_folder.h"
 #include "sysfs/device.h"
 
@@ -37,7 +37,7 @@ static void note_signal(int number) {
 
 static int check_for_pause(const struct agent *self, struct error *error) {
   struct pause pause;
-  if (state_folder_paused(self->folder, false, &pause))
+  if (state_folder_paused(self->folder, false, NULL, &pause))
     return error_set(error, "paused by \"%s\"", pause.name);
   return 0;
 }
@@ -45,11 +45,10 @@ static int check_for_pause(const struct agent *self, struct error *error) {
 /* The lock keeps GPU sweeps out, and makes `linkprobe pause` wait for this process to end. */
 static int lock_gpus(struct agent *self, struct error *error) {
   const struct nccl_settings *settings = &self->settings;
-  struct account account;
   if (!settings->locks_gpus || access(settings->state_dir, F_OK) < 0)
     return 0;
-  if (account_find(NULL, &account, error) < 0 ||
-      !(self->folder = state_folder_open(settings->state_dir, &account, error)))
+  self->folder = state_folder_open(settings->state_dir, NULL, error);
+  if (!self->folder)
     return error_prefix(error, "cannot see the pauses");
   double until_seconds = clock_monotonic_seconds() + settings->patience_seconds / 2;
   if (!state_folder_lock(self->folder, LOCK_GPUS, true, until_seconds, (struct watch){0}))
@@ -57,16 +56,33 @@ static int lock_gpus(struct agent *self, struct error *error) {
   return check_for_pause(self, error);
 }
 
-static void describe_ports(const struct agent *self, struct nccl_hello *hello) {
+static void describe_ports(struct nccl_hello *hello) {
   struct port_address ports[MAX_RDMA_PORTS];
   int count = port_rdma_addresses(ports, MAX_RDMA_PORTS);
-  for (int i = 0; i < count && !*hello->rdma_port; i++)
-    if (port_status_read(&ports[i]).link == PORT_UP)
+  for (int i = 0; i < count; i++) {
+    struct port_status status = port_status_read(&ports[i]);
+    double rate = status.bits_per_second / 8;
+    if (status.link != PORT_UP)
+      continue;
+    if (!*hello->rdma_port || rate < hello->slow_port_bytes_per_second)
+      hello->slow_port_bytes_per_second = rate;
+    if (!*hello->rdma_port)
       TEXT_COPY(hello->rdma_port, ports[i].device);
-  json_t *faults = nccl_known_faults(self->settings.state_dir, "ports");
-  for (size_t i = 0; i < json_array_size(faults); i++)
-    TEXT_APPEND(hello->faulty_ports, " ", "%s", json_string_value(json_array_get(faults, i)));
-  json_decref(faults);
+    if (rate > hello->fast_port_bytes_per_second) {
+      hello->fast_port_bytes_per_second = rate;
+      hello->fast_ports = 0;
+    }
+    hello->fast_ports += rate == hello->fast_port_bytes_per_second;
+  }
+}
+
+static void tell_faults(const char *state_dir) {
+  struct known_faults faults = {0};
+  known_faults_read(&faults, state_dir, "gpu", NCCL_GPU_PLUGIN, NCCL_MEDIUM);
+  known_faults_read(&faults, state_dir, "ports", NCCL_PORT_PLUGIN, NCCL_MEDIUM);
+  for (size_t i = 0; i < faults.count; i++)
+    nccl_report_send((struct nccl_report){.kind = NCCL_REPORT_FAULT, .fault = faults.items[i]});
+  free(faults.items);
 }
 
 static int say_hello(struct agent *self, struct error *error) {
@@ -81,7 +97,9 @@ static int say_hello(struct agent *self, struct error *error) {
   const char *node = getenv("SLURMD_NODENAME");
   TEXT_COPY(hello.node, node ? node : "");
   gethostname(hello.hostname, sizeof hello.hostname - 1);
-  describe_ports(self, &hello);
+  describe_ports(&hello);
+  if (self->settings.tells_faults)
+    tell_faults(self->settings.state_dir);
   for (int slot = 0; slot < self->gpus.count; slot++)
     nccl_report_send((struct nccl_report){
         .kind = NCCL_REPORT_GPU, .slot = slot, .gpu = self->gpus.described[slot]});
@@ -98,7 +116,9 @@ static int serve(struct agent *self, double end_seconds, struct error *error) {
     enum nccl_inbox_event event = nccl_inbox_next(&self->inbox, check_seconds, &order);
     if (event == NCCL_INBOX_CLOSED)
       break;
-    if (event == NCCL_INBOX_ORDER) {
+    if (event == NCCL_INBOX_ORDER && order.verb == NCCL_ORDER_PING) {
+      nccl_report_send((struct nccl_report){.kind = NCCL_REPORT_ALIVE});
+    } else if (event == NCCL_INBOX_ORDER) {
       if (order.verb == NCCL_ORDER_JOIN)
         nccl_gpus_count_own_processes(&self->gpus, &self->settings);
       nccl_slots_pass(&self->slots, &order);

@@ -1,0 +1,86 @@
+#include "path.h"
+
+#include "base/parse.h"
+#include "base/text.h"
+#include "launch/fabric.h"
+#include "model/part_names.h"
+
+#include <string.h>
+
+/* `port` is NULL if the data stays in the host, and empty if it may take any port. */
+static bool is_on_path(const struct known_fault *fault, const struct nccl_rank *rank,
+                       const char *port) {
+  const struct nccl_host *host = rank->host;
+  char name[NCCL_PORT_SIZE];
+  if (strcmp(fault->probe, NCCL_GPU_PLUGIN) == 0) {
+    snprintf(name, sizeof name, "gpu%d", rank->gpu.index);
+    return fault->is_wide || part_concerns(fault->blame, name);
+  }
+  if (!port)
+    return false;
+  if (strcmp(fault->probe, NCCL_PORT_PLUGIN) == 0) {
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(port, "."), port);
+    return fault->is_wide || !*port || part_concerns(fault->blame, name);
+  }
+  return part_concerns(fault->blame, host->label) || strcmp(fault->blame, PART_ALL_LINKS) == 0 ||
+         part_is_rail(fault->blame) || (host->leaf && part_concerns(fault->blame, host->leaf));
+}
+
+static void pass_faults(const struct nccl_crew *crew, const struct nccl_rank *rank,
+                        const char *port) {
+  const struct known_faults *lists[] = {&rank->host->faults, &crew->fabric_faults};
+  for (size_t list = 0; list < COUNT_OF(lists); list++)
+    for (size_t i = 0; i < lists[list]->count; i++)
+      if (is_on_path(&lists[list]->items[i], rank, port))
+        sweep_pass_fault(crew->run->sweep, &lists[list]->items[i]);
+}
+
+const struct nccl_entrant *nccl_entrant_partner(const struct nccl_entrant *entrant) {
+  const struct nccl_entrant *witness = nccl_entrant_witness(entrant);
+  return witness ? witness : entrant->partners[0];
+}
+
+void nccl_entrant_pass_faults(const struct nccl_crew *crew, const struct nccl_layer *layer,
+                              const struct nccl_entrant *entrant) {
+  const struct nccl_entrant *partner = entrant->partners[0];
+  pass_faults(crew, entrant->rank, layer->is_network ? entrant->port : NULL);
+  if (!nccl_entrant_witness(entrant))
+    pass_faults(crew, partner->rank, layer->is_network ? partner->port : NULL);
+}
+
+void nccl_whole_pass_faults(const struct nccl_crew *crew) {
+  FOR_EACH_RANK(rank, crew) {
+    bool uses_network = crew->host_count > 1 || rank->host->transports & NCCL_VIA_NETWORK;
+    if (!*rank->excuse)
+      pass_faults(crew, rank, uses_network ? "" : NULL);
+  }
+}
+
+void nccl_entrant_pass_parts(struct sweep *results, const struct nccl_layer *layer,
+                             const struct nccl_entrant *entrant) {
+  const struct nccl_rank *rank = entrant->rank;
+  const struct nccl_host *host = rank->host;
+  bool is_narrowed = !entrant->is_suspect || nccl_entrant_witness(entrant);
+  enum part_way own_way = is_narrowed ? WAY_THROUGH : WAY_AFFECTED;
+  if (!is_narrowed && entrant->partner_count == 1)
+    sweep_pass(results, part_pair_name(rank->name, entrant->partners[0]->rank->name).text,
+               PART_PAIR, WAY_THROUGH);
+  bool has_port = layer->is_network && *entrant->port &&
+                  (host->rank_count > 1 || rank->network == NCCL_VIA_RDMA);
+  if (!*host->label || host->rank_count > 1)
+    sweep_pass(results, rank->name, *host->label ? PART_RANK : PART_DEVICE,
+               has_port ? WAY_AFFECTED : own_way);
+  if (has_port) {
+    char port[PART_SIZE];
+    TEXT_COPY(port, host->label);
+    TEXT_APPEND(port, ":", "%s", entrant->port);
+    sweep_pass(results, port, PART_PORT, own_way);
+  }
+  char rail[PART_SIZE] = RAIL_PART;
+  TEXT_APPEND(rail, "", "%s", entrant->port);
+  if (has_port && *host->label && host->rank_count > 1)
+    sweep_pass(results, rail, PART_GROUP, WAY_THROUGH);
+  if (*host->label)
+    sweep_pass(results, host->label, PART_DEVICE, layer->is_network ? own_way : WAY_THROUGH);
+  sweep_pass(results, PART_ALL_LINKS, PART_ALL, WAY_THROUGH);
+}

@@ -1,0 +1,138 @@
+/* Goes from the widest part to the narrowest, as the blame for links does. A group is as good as
+ * its best member, so it takes the blame only when none is well. Members that are wrong in some
+ * other way than most, or were a fault before, keep their own. */
+#include "observations.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The observations that lie within one wider one. */
+struct members {
+  struct observation **items;
+  size_t count;
+};
+
+static struct members list_members(const struct sweep *sweep, const struct observation *wider,
+                                   struct observation **room) {
+  struct members members = {room, 0};
+  FOR_EACH_OBSERVATION (each, sweep) {
+    for (int i = 0; each->gauge && i < each->wider_count; i++)
+      if (&sweep->observations[each->wider[i]] == wider)
+        room[members.count++] = each;
+  }
+  return members;
+}
+
+static bool is_free(const struct observation *member) {
+  return observation_is_wrong(member) && !*member->accounted_by && !observation_is_accepted(member);
+}
+
+static bool is_free_for_group(const struct observation *member) {
+  return is_free(member) && !verdict_is_bad(&member->memory.fault);
+}
+
+static bool is_like(const struct observation *member, const struct observation *other) {
+  return is_free_for_group(member) && member->advice == other->advice &&
+         strcmp(observation_signature(member), observation_signature(other)) == 0;
+}
+
+/* The first of the members that are wrong in the commonest way, and how many those are. */
+static const struct observation *find_commonest(struct members members, size_t *most) {
+  const struct observation *commonest = NULL;
+  *most = 0;
+  for (size_t i = 0; i < members.count && 2 * *most < members.count; i++) {
+    size_t count = 0;
+    for (size_t j = i; j < members.count && is_free_for_group(members.items[i]); j++)
+      count += is_like(members.items[j], members.items[i]);
+    if (count > *most) {
+      commonest = members.items[i];
+      *most = count;
+    }
+  }
+  return commonest;
+}
+
+/* A group that has no words of its own quotes a member. */
+static void blame_group(struct observation *group, struct members members,
+                        const struct observation *example, size_t count) {
+  group->seen = example->seen;
+  if (!*group->message) {
+    observation_say(group, "%zu together, such as %s: %s", count, example->part, example->message);
+    TEXT_COPY(group->signature, observation_signature(example));
+  }
+  for (size_t i = 0; i < members.count; i++)
+    if (is_like(members.items[i], example))
+      TEXT_COPY(members.items[i]->accounted_by, group->part);
+}
+
+static void judge_group(struct observation *group, struct members members) {
+  size_t wrong = 0, well = 0, alike = 0;
+  for (size_t i = 0; i < members.count; i++) {
+    wrong += observation_is_wrong(members.items[i]);
+    well += members.items[i]->seen == LINK_OK;
+  }
+  observation_set_state(group, wrong + well, false);
+  if (well || 2 * wrong <= members.count)
+    return;
+  const struct observation *example = find_commonest(members, &alike);
+  if (example && alike > 1)
+    blame_group(group, members, example, alike);
+}
+
+static size_t count_free(struct members members) {
+  size_t count = 0;
+  for (size_t i = 0; i < members.count; i++)
+    count += is_free(members.items[i]);
+  return count;
+}
+
+static void blame_device(struct observation *device, struct members members) {
+  for (size_t i = 0; i < members.count; i++) {
+    if (!is_free(members.items[i]))
+      continue;
+    device->seen = members.items[i]->seen;
+    TEXT_COPY(members.items[i]->accounted_by, device->part);
+  }
+}
+
+/* One cause is likelier than two. So a device that is wrong by itself takes its pairs, and then the
+ * one with most of the rest, for as long as that is two. */
+static void judge_devices(struct sweep *sweep, struct observation **room) {
+  size_t unplaced = 0;
+  FOR_EACH_OBSERVATION (each, sweep) {
+    if (each->gauge && each->gathers == GATHERS_TWO && observation_is_wrong(each))
+      blame_device(each, list_members(sweep, each, room));
+    unplaced += each->wider_count && is_free(each);
+  }
+  while (unplaced > 1) {
+    struct observation *worst = NULL;
+    size_t most = 1;
+    FOR_EACH_OBSERVATION (each, sweep) {
+      bool is_device = each->gauge && each->gathers == GATHERS_TWO;
+      size_t count = is_device ? count_free(list_members(sweep, each, room)) : 0;
+      if (count > most) {
+        worst = each;
+        most = count;
+      }
+    }
+    if (!worst)
+      return;
+    blame_device(worst, list_members(sweep, worst, room));
+  }
+}
+
+int observations_gather(struct sweep *sweep, struct error *error) {
+  struct observation **room = calloc(sweep->observation_count + 1, sizeof(struct observation *));
+  if (!room)
+    return error_no_memory(error);
+  FOR_EACH_OBSERVATION (each, sweep) {
+    /* Events are shared out as they happen. */
+    if (each->gauge && each->gathers == GATHERS_ALL && each->kind != OBSERVED_EVENT)
+      judge_group(each, list_members(sweep, each, room));
+  }
+  judge_devices(sweep, room);
+  free(room);
+  return 0;
+}
