@@ -10,7 +10,10 @@
 /* Lets go of a baseline that was learned on the good half of a day, and follows no decline. */
 #define SHARE_OF_BEST 0.9875
 /* A healthy H200's host link has begun 10% above the level that it then kept. */
-#define YOUNG_ALLOWANCE 0.11
+#define YOUNG_ALLOWANCE 0.08
+/* Links of one design that agree on a level have shown it many times over. */
+#define AGREED_ALLOWANCE 0.02
+#define AGREED_VALUES 3
 #define SETTLED_SHARE_OF_MARGIN 0.8
 #define MARGIN_OF_DIP 1.3
 #define LONGER_FACTOR 4
@@ -129,13 +132,15 @@ double baseline_learned_margin(const struct link *link) {
   return fmin(margin, WIDEST_SCATTER);
 }
 
-double baseline_early_margin(const struct link *link, double least_margin) {
+double baseline_early_margin(const struct link *link, double least_margin,
+                             bool has_exact_siblings) {
   const struct healthy_values *samples = &link->history.samples;
   if (samples->period_count || !samples->count)
     return 0;
   /* As with any margin, a bad link must come further back. */
   double share = verdict_is_bad(&link->history.verdict) ? 0.5 : 1;
-  return least_margin + share * YOUNG_ALLOWANCE;
+  bool is_agreed = has_exact_siblings && samples->count >= AGREED_VALUES;
+  return least_margin + share * (is_agreed ? AGREED_ALLOWANCE : YOUNG_ALLOWANCE);
 }
 
 void baseline_forget(struct link *link) {

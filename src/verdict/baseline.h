@@ -14,7 +14,7 @@ void baseline_follow_dips(struct link *link, double least_margin);
 double baseline_learned_margin(const struct link *link);
 
 /* The margin that a baseline needs while it is young, and may rest on lucky values; else 0. */
-double baseline_early_margin(const struct link *link, double least_margin);
+double baseline_early_margin(const struct link *link, double least_margin, bool has_exact_siblings);
 
 void baseline_forget(struct link *link);
 

@@ -12,7 +12,7 @@ double observed_counters_follow(struct sweep *sweep, struct observation *self) {
     self->rises[i] = now > before ? now - before : 0;
     most = fmax(most, self->rises[i]);
     /* A rise that is not stored is found again by the next sweep. A new start is not. */
-    sweep->has_news |= now < before || !isnan(now) != !isnan(before);
+    sweep->has_news |= now < before || (isnan(before) && !isnan(now));
     memory->counts[i] = now;
   }
   self->gap_seconds = fmax(sweep->wall_seconds - memory->read_wall_seconds, 0);

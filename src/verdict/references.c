@@ -127,8 +127,9 @@ static struct assessment assess(const struct link *link, double siblings, double
   double strictness = verdict_is_bad(&history->verdict) ? CLEARING_SHARE_OF_MARGIN : 1;
   double least_margin = references_least_margin(link, rules);
   double margin = strictness * fmax(least_margin, baseline_learned_margin(link));
-  struct comparison own = hold_against(link, "baseline", usual,
-                                       fmax(margin, baseline_early_margin(link, least_margin)));
+  double early_margin =
+      baseline_early_margin(link, least_margin, siblings && !link->loose_siblings);
+  struct comparison own = hold_against(link, "baseline", usual, fmax(margin, early_margin));
   double peer_margin = fmax(margin, strictness * link->sibling_margin);
   struct comparison peers = hold_against(link, "siblings", siblings * share, peer_margin);
   double stated = expect_find(&rules->expect, link);

@@ -193,7 +193,7 @@ def test_a_port_that_rdma_port_blames_is_no_second_page(folder):
     ran = host.run("gpu", *flags)
     done = Sweep(ran.returncode, ran.stdout, ran.stderr)
     assert (done.status, done.faults) == (3, {}), done.stderr
-    assert done.links["gpu3", "all", "nccl_net"]["reason"] == "rdma_port blames its port"
+    assert done.links["gpu3", "all", "nccl_net"]["reason"] == "rdma_port blames mlx5_3"
 
 
 def test_ranks_share_a_gpu_only_on_request(folder):

@@ -133,7 +133,9 @@ def test_a_rate_is_held_against_like_ports_and_its_own_past(folder):
         card.set(rate=EDR)
     host.reboot(uptime_seconds=900)
     faults = host.sweep().faults
-    assert len(faults) == 4 and "and ran at 400 Gbit/s" in faults["mlx5_0"]
+    assert list(faults) == ["infiniband_ports"]
+    assert "4 together" in faults["infiniband_ports"]
+    assert "and ran at 400 Gbit/s" in faults["infiniband_ports"]
 
 
 def test_expect_finds_ports_that_are_all_slow(folder):

@@ -53,7 +53,7 @@ def test_a_gpu_nodes_baselines_acceptances_fault_and_pause_are_kept(folder):
         assert since(sweep.records) == {"gpu0_to_gpu3": 1798892840.741}
         assert not sweep.of_kind("notice") and not sweep.of_kind("warning")
     (path,) = machine.state_dir.glob("gpu-default-*.jsonl")
-    assert json.loads(path.read_text().partition("\n")[0])["version"] == 2
+    assert json.loads(path.read_text().partition("\n")[0])["version"] == 3
 
 
 def test_a_fall_at_the_upgrade_is_held_against_the_old_baselines(folder):

@@ -54,7 +54,7 @@ def test_a_low_link_is_retested_alone(folder):
 
 def test_a_spell_of_load_on_the_hosts_memory_is_waited_out(folder):
     machine = learned(folder, count=1)
-    machine.change(links={"host>0": {"factor": 0.88, "factor_seconds": 0.4}})
+    machine.change(links={"host>0": {"factor": 0.8, "factor_seconds": 0.4}})
     assert not machine.sweep().faults
     machine.change(links={"host>0": {"factor_seconds": None}})
     first, second = machine.sweep(), machine.sweep()
@@ -208,7 +208,7 @@ def test_a_damaged_file_is_kept_aside_and_reported(folder, damage):
 def test_a_later_releases_file_is_left_alone(folder):
     machine = Machine(folder, count=1)
     machine.sweep()
-    later = state_file(machine).read_text().replace('"version":2', '"version":3')
+    later = state_file(machine).read_text().replace('"version":3', '"version":4')
     state_file(machine).write_text(later)
     assert "later release" in machine.sweep().of_kind("notice")[0]["message"]
     assert state_file(machine).read_text() == later

@@ -103,13 +103,23 @@ static double step(int sweep, struct past *past) {
 }
 
 TEST(a_step_of_a_tenth_is_declared_after_hits_sweeps_and_stays) {
-  for (int start = 3; start < 3000; start *= 3) {
+  for (int start = 27; start < 3000; start *= 3) {
     for (int hits = 1; hits <= 3; hits++) {
       struct outcome outcome = follow(step, start, start + 2 * DAY, hits, 0.002);
       assert_int_equal(outcome.first_page, start + hits - 1);
       assert_int_equal(outcome.sweeps_in_fault, 2 * DAY - hits + 1);
     }
   }
+}
+
+static double lucky_values(int sweep, struct past *past) {
+  return sweep < past->start ? 54.9 / 50 : 1;
+}
+
+TEST(a_lucky_start_is_no_fault_however_long_it_lasts_in_the_first_period) {
+  for (int start = 1; start < PERIOD_VALUES; start++)
+    for (int hits = 1; hits <= 2; hits++)
+      assert_int_equal(follow(lucky_values, start, 2 * DAY, hits, 0.003).pages, 0);
 }
 
 static double early_drop(int sweep, struct past *past) {
@@ -177,6 +187,8 @@ TEST(a_fault_that_was_mended_once_is_found_again) {
 }
 
 static double shallow_dips_and_then_stuck(int sweep, struct past *past) {
+  if (sweep < PERIOD_VALUES)
+    return 1;
   return sweep >= 200 ? 0.9 : two_levels(sweep, past);
 }
 
@@ -191,6 +203,7 @@ int main(void) {
       cmocka_unit_test(luck_sets_no_standard),
       cmocka_unit_test(a_restless_healthy_link_pages_at_most_twice),
       cmocka_unit_test(a_step_of_a_tenth_is_declared_after_hits_sweeps_and_stays),
+      cmocka_unit_test(a_lucky_start_is_no_fault_however_long_it_lasts_in_the_first_period),
       cmocka_unit_test(a_drop_at_the_second_sweep_is_not_learned),
       cmocka_unit_test(a_decay_is_declared_before_a_tenth_is_lost),
       cmocka_unit_test(a_link_that_keeps_dipping_becomes_one_warning),

@@ -96,7 +96,7 @@ TEST(messages_that_would_index_past_an_array_are_refused) {
   static const char *const reports[] = {"", "{\"say\":\"x\"}", "{\"say\":\"gpu\",\"index\":64}",
                                         "{\"say\":\"joined\",\"slot\":-1}",
                                         "{\"say\":\"result\",\"seconds\":\"1\"}"};
-  static const char *const orders[] = {"{}", "{\"do\":5}", "{\"do\":3,\"slot\":64}",
+  static const char *const orders[] = {"{}", "{\"do\":6}", "{\"do\":3,\"slot\":64}",
                                        "{\"do\":3,\"samples\":21}", "{\"do\":3,\"collective\":4}"};
   struct nccl_report report;
   struct nccl_order order;
