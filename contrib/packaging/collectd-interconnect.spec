@@ -9,7 +9,7 @@
 %{!?collectd_plugins: %global collectd_plugins %{_libdir}/collectd}
 
 Name:           collectd-interconnect
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        Plugins for collectd that measure GPU and MPI links, and rack power
 License:        MIT
@@ -189,6 +189,9 @@ getent passwd linkprobe >/dev/null ||
 %{_libexecdir}/%{name}/slurm
 
 %changelog
+* Sat Jan 02 2027 collectd-interconnect developers <collectd-interconnect@example.org> - 0.3.0-1
+- The state folder has format version 3.
+
 * Sat Jan 02 2027 collectd-interconnect developers <collectd-interconnect@example.org> - 0.2.0-1
 - New packages: ports, openmpi, and mpi-common, which takes over the mpi_ring plugin.
 

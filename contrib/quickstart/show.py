@@ -1,7 +1,8 @@
-"""Shows the PUTVAL lines and the log of a collectd, read from stdin, as tables. The arguments are
-headings."""
+"""Shows the log of a collectd that writes its values there as JSON, read from stdin, as tables. The
+arguments are headings."""
 
 import collections
+import json
 import queue
 import re
 import signal
@@ -9,7 +10,7 @@ import sys
 import threading
 import time
 
-VALUE = re.compile(r'PUTVAL "?[^/]+/([^/-]+)-?([^/]*)/([^-" ]+)-?([^" ]*)"? \S+ [\d.]+:(\S+)')
+KEY_FIELDS = ("plugin", "plugin_instance", "type", "type_instance")
 REDRAW_SECONDS = 2.0
 FORGET_SECONDS = 5.0
 RACK_UNITS = {"flow": "L/min", "temperature": "C", "pressure": "kPa", "power": "W", "current": "A"}
@@ -101,9 +102,12 @@ def main() -> None:
             line = lines.get()
             if not line:
                 sys.exit("\n".join([*log, "collectd has ended."]))
-            if match := VALUE.match(line):
-                values[match.groups()[:4]] = (now, float(match[5].replace("U", "nan")))
-            elif "successfully loaded" not in line:
+            if line.startswith("[{"):
+                for entry in json.loads(line):
+                    if entry.get("values") and entry["values"][0] is not None:
+                        key = tuple(entry[field] for field in KEY_FIELDS)
+                        values[key] = (now, float(entry["values"][0]))
+            elif "[info]" not in line:
                 log.append(
                     re.sub(r"Notification: severity = (\w+).*message =", r"\1", line.strip())
                 )

@@ -1,6 +1,7 @@
 """The README's first command."""
 
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -27,4 +28,5 @@ def test_it_shows_measurements_until_interrupted_and_leaves_nothing(folder):
             shown += line
         os.killpg(demo.pid, signal.SIGINT)
         assert demo.wait(20) == 0 and all(text in shown for text in wanted), shown[-3000:]
+    assert not re.search(r"^ *all +0$", shown, re.M), "a barrier takes some time"
     assert not list(scratch.iterdir())

@@ -1,14 +1,13 @@
 """State folders of format version 1 open whole."""
 
-import gzip
 import json
-import shutil
 
 from pytest import approx
 
 from harness import SOURCE
 from harness.gpu import STORING_USER, Machine, Sweep, linkprobe
 from harness.mpi_sweep import SimulatedFabric
+from harness.stored import baselines, since, unpack, unzipped
 
 DATA = SOURCE / "tests/system/data/state_version1"
 # The hardware as it was when the GPU folder was written. gpu1 and gpu2 were then accepted.
@@ -19,29 +18,10 @@ GPUS = {
 }
 
 
-def unpack(name, state_dir):
-    state_dir.mkdir(mode=0o700)
-    for packed in (DATA / name).iterdir():
-        # The pause's end is in its name; it is put off so that this test does not age.
-        path = state_dir / packed.stem.replace("pause.job42.1", "pause.job42.9")
-        path.write_bytes(gzip.decompress(packed.read_bytes()))
-    for path in [state_dir, *state_dir.iterdir()] if STORING_USER else []:
-        shutil.chown(path, STORING_USER)
-
-
-def since(records):
-    return {record["blame"]: record["since"] for record in records if record["kind"] == "fault"}
-
-
-def baselines(text):
-    records = Sweep(0, text, "").of_kind("baseline")
-    return {(r["src"], r["dst"], r["test"]): (r["baseline"], r["accepted"]) for r in records}
-
-
 def test_a_gpu_nodes_baselines_acceptances_fault_and_pause_are_kept(folder):
     machine = Machine(folder, **GPUS)
-    unpack("gpu", machine.state_dir)
-    released = baselines(gzip.decompress((DATA / "gpu_baselines.jsonl.gz").read_bytes()).decode())
+    unpack(DATA / "gpu", machine.state_dir)
+    released = baselines(unzipped(DATA / "gpu_baselines.jsonl.gz"))
     paused = machine.sweep()
     assert paused.in_state("skipped") == set(released) and "job42" in paused.stdout
     assert since(paused.records) == {"gpu0_to_gpu3": 1798892840.741}
@@ -58,7 +38,7 @@ def test_a_gpu_nodes_baselines_acceptances_fault_and_pause_are_kept(folder):
 
 def test_a_fall_at_the_upgrade_is_held_against_the_old_baselines(folder):
     machine = Machine(folder, **GPUS, pair={"rate": 364})
-    unpack("gpu", machine.state_dir)
+    unpack(DATA / "gpu", machine.state_dir)
     linkprobe("resume", "job42", "--state-dir", machine.state_dir)
     sweep = machine.sweep()
     assert set(sweep.faults) == {"nvlink_fabric", "gpu0_to_gpu3"}
@@ -68,7 +48,7 @@ def test_a_fall_at_the_upgrade_is_held_against_the_old_baselines(folder):
 def test_each_rail_of_a_large_fabric_moves_to_a_shelf_with_its_baselines(folder):
     rails = ["mlx5_0", "mlx5_1", "mlx5_2"]
     fabric = SimulatedFabric(folder, 66)
-    unpack("mpi_rails", folder / "state")
+    unpack(DATA / "mpi_rails", folder / "state")
     fabric.change(ports=rails)
     assert [fabric.sweep().status for _ in rails] == [0, 0, 0]
     assert '"link"' not in (folder / "state/mpi-default.jsonl").read_text()
@@ -82,7 +62,7 @@ def test_each_rail_of_a_large_fabric_moves_to_a_shelf_with_its_baselines(folder)
 
 def test_a_large_fabrics_fault_and_accepted_host_are_kept(folder):
     fabric = SimulatedFabric(folder, 66)
-    unpack("mpi", folder / "state")
+    unpack(DATA / "mpi", folder / "state")
     fabric.change(slow={"n0007": 0.5, "n0020": 0.7})
     for _ in range(3):
         done = fabric.sweep()
