@@ -134,7 +134,7 @@ def test_the_verdict_says_how_old_its_proof_is(folder):
 
 def test_check_shows_nvlinks_against_their_design(folder):
     machine = Machine(folder, count=2, pair={"rate": 324}, nccl=QUICK_NCCL)
-    done = check(machine, "--set", "gpu.tests=write", size="32MiB")
+    done = check(machine, "--set", "gpu.tests=write", size="64MiB")
     link = done.links["gpu0", "gpu1", "write"]
     assert link["expected"] == approx(396e9, rel=0.02) and done.status == 0
     assert "that its design reaches" in done.warnings["nvlink_fabric"]
