@@ -107,9 +107,9 @@ def main() -> None:
                     if entry.get("values") and entry["values"][0] is not None:
                         key = tuple(entry[field] for field in KEY_FIELDS)
                         values[key] = (now, float(entry["values"][0]))
-            elif "[info]" not in line:
+            elif "Notification:" in line or not re.search(r"\[info\]|successfully loaded", line):
                 log.append(
-                    re.sub(r"Notification: severity = (\w+).*message =", r"\1", line.strip())
+                    re.sub(r"(?:\[info\] )?Notification: severity = (\w+).*message =", r"\1", line.strip())
                 )
         values = {key: entry for key, entry in values.items() if now - entry[0] < FORGET_SECONDS}
         draw(values, log)
