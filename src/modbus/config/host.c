@@ -1,5 +1,5 @@
 #include "modbus/host.h"
-#include "modbus/grow.h"
+#include "base/array.h"
 #include "modbus/status.h"
 
 #include <limits.h>
@@ -69,7 +69,7 @@ static int add_point(struct reader *reader, struct mb_slave *slave, const struct
     return error_set(error,
                      "\"%s\" has the name of the unit's own status; give it another Instance",
                      data->name);
-  struct mb_point *points = mb_grow(slave->points, slave->point_count, sizeof *points);
+  struct mb_point *points = array_with_room(slave->points, slave->point_count, sizeof *points);
   if (!points)
     return error_no_memory(error);
   slave->points = points;

@@ -1,12 +1,13 @@
 #include "modbus/item.h"
 
-#include "modbus/grow.h"
+#include "base/array.h"
 
 #include <string.h>
 #include <strings.h>
 
 struct mb_item *mb_item_add_child(struct mb_item *parent, const char *key, struct error *error) {
-  struct mb_item *children = mb_grow(parent->children, parent->child_count, sizeof *children);
+  struct mb_item *children =
+      array_with_room(parent->children, parent->child_count, sizeof *children);
   if (children)
     parent->children = children;
   char *copy = children ? strdup(key) : NULL;
@@ -19,7 +20,7 @@ struct mb_item *mb_item_add_child(struct mb_item *parent, const char *key, struc
 }
 
 int mb_item_add_value(struct mb_item *item, const char *text, bool literal, struct error *error) {
-  struct mb_item_value *values = mb_grow(item->values, item->value_count, sizeof *values);
+  struct mb_item_value *values = array_with_room(item->values, item->value_count, sizeof *values);
   if (!values)
     return error_no_memory(error);
   item->values = values;

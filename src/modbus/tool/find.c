@@ -2,9 +2,9 @@
  * comes close, as it still holds the float's leading half. */
 #include "registers.h"
 
+#include "base/array.h"
 #include "base/parse.h"
 #include "base/text.h"
-#include "modbus/grow.h"
 #include "modbus/manual.h"
 
 #include <math.h>
@@ -74,7 +74,7 @@ static int try_scales(struct search *search, struct match match, struct mb_numbe
     if (!(distance <= sought->tolerance * (1 + 1e-9)))
       continue;
     match.exact = distance <= 1e-7 * fabs(sought->value);
-    struct match *matches = mb_grow(search->matches, search->count, sizeof match);
+    struct match *matches = array_with_room(search->matches, search->count, sizeof match);
     if (!matches)
       return -1;
     search->matches = matches;

@@ -1,9 +1,9 @@
 #include "read.h"
 
+#include "base/array.h"
 #include "base/text.h"
 #include "conf_file.h"
 #include "modbus/config.h"
-#include "modbus/grow.h"
 #include "os/installed.h"
 #include "place.h"
 #include "values.h"
@@ -31,7 +31,8 @@ static int add_host(struct value_reader *reader, struct mb_host *host, struct er
   /* A poll is asked for when it is wanted, and always reported. */
   for (struct mb_slave *slave = host->slaves; slave; slave = slave->next)
     slave->options.interval_seconds = 0;
-  struct mb_host **hosts = mb_grow(reader->hosts, reader->host_count, sizeof(struct mb_host *));
+  struct mb_host **hosts =
+      array_with_room(reader->hosts, reader->host_count, sizeof(struct mb_host *));
   if (hosts)
     reader->hosts = hosts;
   int status = hosts ? place_check_free(&host->endpoint, error) : error_no_memory(error);

@@ -1,7 +1,7 @@
 #include "sheet.h"
 
 #include "../grid.h"
-#include "modbus/grow.h"
+#include "base/array.h"
 
 #include <csv.h>
 #include <stdbool.h>
@@ -46,7 +46,7 @@ static char *trim(char *text) {
 }
 
 static bool append_cell(struct sheet_row *row, char *cell) {
-  char **cells = mb_grow(row->cells, row->count, sizeof *cells);
+  char **cells = array_with_room(row->cells, row->count, sizeof *cells);
   if (!cells)
     return false;
   row->cells = cells;
@@ -75,7 +75,7 @@ static void keep_row(struct builder *builder) {
     builder->failure = "it has more rows than the limit of 100000";
     return;
   }
-  struct sheet_row *rows = mb_grow(sheet->rows, sheet->count, sizeof *rows);
+  struct sheet_row *rows = array_with_room(sheet->rows, sheet->count, sizeof *rows);
   if (!rows) {
     builder->failure = "out of memory";
     return;
