@@ -34,13 +34,10 @@ struct mb_member;
 struct mb_bus *mb_bus_new(const struct mb_endpoint *endpoint, struct error *error);
 void mb_bus_release(struct mb_bus *bus);
 
-/* Copies the options and the spans. Every member joins before the first poll is requested. */
+/* Copies the options and the values. Every member joins before the first poll is requested. */
 struct mb_member *mb_bus_join(struct mb_bus *bus, const struct mb_member_options *options,
-                              const struct mb_span *spans, size_t count, mb_report_fn *report,
+                              const struct mb_value values[], size_t count, mb_report_fn *report,
                               void *context, struct error *error);
-
-/* See mb_unit_add_key_words(). Only before the first poll is requested. */
-void mb_member_add_key_words(struct mb_member *member, struct mb_span span, unsigned key_words);
 
 /* Asks for a poll, which is followed by a report. Requests that pile up count as one. */
 void mb_member_request(struct mb_member *member);

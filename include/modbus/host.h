@@ -10,6 +10,7 @@ enum mb_health { MB_WELL, MB_FAILING, MB_DOWN };
 
 struct mb_point {
   const struct mb_data *data;
+  size_t index; /* for mb_unit_reading(), once its slave has joined a bus */
   bool logged;  /* that it cannot be published */
   bool missing; /* as last published */
 };

@@ -31,9 +31,14 @@ struct mb_reply {
 
 struct mb_line;
 
-/* `port` must outlive the line. The caller frees the line with free(). */
+/* Gets the data of every other reply whose request is known: one that came after its time-out, or
+ * to a read that the line repeated of its own accord. It is called during any request. */
+typedef void mb_late_reply_fn(void *context, int unit, struct mb_span span, const uint8_t data[]);
+
+/* `port` must outlive the line; `on_late_reply` may be NULL. The caller frees the line with free().
+ */
 struct mb_line *mb_line_new(struct mb_port *port, const struct mb_endpoint *endpoint,
-                            struct error *error);
+                            mb_late_reply_fn *on_late_reply, void *context, struct error *error);
 
 int mb_line_read(struct mb_line *line, int unit, struct mb_span span,
                  const struct mb_timing *timing, struct mb_reply *reply, struct error *error);

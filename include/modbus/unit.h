@@ -4,18 +4,12 @@
 #define MODBUS_UNIT_H
 
 #include "modbus/line.h"
-#include "modbus/value.h"
+#include "modbus/reading.h"
 
 /* The longest rest for what fails, chosen so that values resume within 30 s. */
 #define MB_MAX_BACKOFF_SECONDS 25.0
 /* What was learned lasts this long, so that a passing fault does not slow polls for good. */
 #define MB_RELEARN_SECONDS 3600.0
-
-struct mb_reading {
-  bool valid; /* read in the last poll */
-  uint16_t words[MB_MAX_WORDS];
-  char refusal[128]; /* why the device does not give this value, or "" */
-};
 
 struct mb_status {
   bool up;     /* the last poll read at least one value */
@@ -40,18 +34,18 @@ struct mb_unit_options {
 
 struct mb_unit;
 
-/* Copies the spans (at least one), which may overlap and repeat. Free it with mb_unit_free(). */
-struct mb_unit *mb_unit_new(const struct mb_span spans[], size_t count,
+/* Copies the values (at least one), which may overlap. Free it with mb_unit_free(). */
+struct mb_unit *mb_unit_new(const struct mb_value values[], size_t count,
                             const struct mb_unit_options *options, struct error *error);
 void mb_unit_free(struct mb_unit *unit);
 
-/* A merged zero in one of these registers of `span` is checked even if its others are not zero.
- * `key_words` is from mb_format_key_words(), and adds to any given before. */
-void mb_unit_add_key_words(struct mb_unit *unit, struct mb_span span, unsigned key_words);
+/* Takes the data of a reply that no mb_read_fn returned. It may come during a poll or between two,
+ * and shows in the readings once a poll ends. */
+void mb_unit_hear_late(struct mb_unit *unit, struct mb_span request, const uint8_t data[]);
 
 /* These results belong to the unit and hold until its next poll. */
 const struct mb_status *mb_unit_poll(struct mb_unit *unit, double now_seconds);
-/* `span` must be one of those given to mb_unit_new(). */
-const struct mb_reading *mb_unit_reading(const struct mb_unit *unit, struct mb_span span);
+/* `index` counts the values that were given to mb_unit_new(). */
+const struct mb_reading *mb_unit_reading(const struct mb_unit *unit, size_t index);
 
 #endif

@@ -72,7 +72,7 @@ static int convert(const struct mb_data *data, struct mb_number number, value_t 
 static bool publish_point(const struct mb_slave *slave, struct mb_point *point,
                           const struct mb_unit *unit, value_list_t *list) {
   const struct mb_data *data = point->data;
-  const struct mb_reading *reading = mb_unit_reading(unit, data->span);
+  const struct mb_reading *reading = mb_unit_reading(unit, point->index);
   struct mb_number number;
   struct error error;
   if (*reading->refusal) {

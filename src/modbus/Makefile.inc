@@ -4,8 +4,10 @@ if HAVE_LIBMODBUS
 noinst_LTLIBRARIES += libpolling.la
 libpolling_la_SOURCES = src/modbus/backlog.c src/modbus/bus.c src/modbus/exchange.c \
 	src/modbus/frame.c src/modbus/line.c src/modbus/manual.c src/modbus/pace.c src/modbus/plan.c \
-	src/modbus/port.c src/modbus/schedule.c src/modbus/stream.c src/modbus/unit.c \
-	src/modbus/unit_request.c src/modbus/unit_zeros.c src/modbus/value.c \
+	src/modbus/port.c src/modbus/request.c src/modbus/rtu.c src/modbus/rtu_unit.c \
+	src/modbus/schedule.c src/modbus/stream.c src/modbus/tally.c \
+	src/modbus/unit.c src/modbus/unit_request.c src/modbus/unit_values.c src/modbus/unit_zeros.c \
+	src/modbus/value.c \
 	src/modbus/config/catalog.c src/modbus/config/config.c src/modbus/config/data.c \
 	src/modbus/config/endpoint.c src/modbus/config/host.c src/modbus/config/host_poll.c \
 	src/modbus/config/item.c src/modbus/config/options.c src/modbus/config/status.c
@@ -18,14 +20,18 @@ dist_modbusprofiles_DATA = contrib/modbus-profiles/eastron_sdm630.conf \
 	contrib/modbus-profiles/raritan_xerus.conf contrib/modbus-profiles/schneider_iem3000.conf
 
 if BUILD_UNIT_TESTS
-modbus_unit_tests = tests/unit/modbus_backlog tests/unit/modbus_plan tests/unit/modbus_port \
-	tests/unit/modbus_schedule tests/unit/modbus_unit tests/unit/modbus_value
+modbus_unit_tests = tests/unit/modbus_alarms tests/unit/modbus_backlog tests/unit/modbus_plan \
+	tests/unit/modbus_port tests/unit/modbus_schedule tests/unit/modbus_tally \
+	tests/unit/modbus_unit tests/unit/modbus_value
 check_PROGRAMS += $(modbus_unit_tests)
 TESTS += $(modbus_unit_tests)
+tests_unit_modbus_alarms_LDADD = libpolling.la $(CMOCKA_LIBS)
+tests_unit_modbus_alarms_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=clock_monotonic_seconds
 tests_unit_modbus_backlog_LDADD = libpolling.la $(CMOCKA_LIBS)
 tests_unit_modbus_plan_LDADD = libpolling.la $(CMOCKA_LIBS)
 tests_unit_modbus_port_LDADD = libpolling.la $(CMOCKA_LIBS)
 tests_unit_modbus_schedule_LDADD = libpolling.la $(CMOCKA_LIBS)
+tests_unit_modbus_tally_LDADD = libpolling.la $(CMOCKA_LIBS)
 tests_unit_modbus_unit_LDADD = libpolling.la $(CMOCKA_LIBS)
 tests_unit_modbus_value_LDADD = libpolling.la $(CMOCKA_LIBS)
 endif

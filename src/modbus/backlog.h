@@ -4,10 +4,11 @@
 #ifndef MODBUS_BACKLOG_H
 #define MODBUS_BACKLOG_H
 
-#include <stdbool.h>
+#include "modbus/plan.h"
+
 #include <stdint.h>
 
-#define MB_BACKLOG_RUNS 8
+#define MB_BACKLOG_RUNS 16
 /* The size of an exception, which fits every request of its function, and of an identity. */
 #define MB_ANY_SIZE (-1)
 
@@ -22,13 +23,26 @@ struct mb_backlog {
   /* Oldest first. A run is `count` requests, each of one of the functions and one of the sizes. */
   struct mb_run {
     uint64_t functions, sizes, count;
+    struct mb_span span; /* that they all read, or MB_NO_SPAN */
+    double sent_seconds; /* of the newest */
   } runs[MB_BACKLOG_RUNS];
 };
 
-void mb_backlog_add(struct mb_backlog *backlog, struct mb_shape request);
+/* For a request that reads no register, and where it is not known which ones. */
+#define MB_NO_SPAN ((struct mb_span){0})
 
-/* Whether a reply of this shape may still come. */
-bool mb_backlog_expects(const struct mb_backlog *backlog, struct mb_shape reply);
+void mb_backlog_add(struct mb_backlog *backlog, struct mb_shape shape, struct mb_span span,
+                    double now_seconds);
+
+/* The requests that a reply of some shape could answer. */
+struct mb_owed {
+  uint64_t count;
+  struct mb_span span; /* that they all read, or MB_NO_SPAN */
+  struct mb_span newest_span;
+  double sent_seconds; /* of the newest */
+};
+
+struct mb_owed mb_backlog_owed(const struct mb_backlog *backlog, struct mb_shape reply);
 
 /* Returns false if the reply fits no request. If it leaves the backlog empty, it answers the
  * newest request for certain. */

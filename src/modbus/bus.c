@@ -73,6 +73,14 @@ static int read_span(void *context, struct mb_span span, double wait_seconds,
   return status;
 }
 
+/* It needs no lock: the members are all there before the first poll. */
+static void hear_late(void *context, int id, struct mb_span span, const uint8_t data[]) {
+  const struct mb_bus *bus = context;
+  for (struct mb_member *member = bus->members; member; member = member->next)
+    if (member->options.id == id)
+      mb_unit_hear_late(member->unit, span, data);
+}
+
 /* Both polls and skipped polls say that a unit is down; once an interval is enough. */
 static void report(struct mb_member *member, bool news, double now_seconds) {
   if (!member->report ||
@@ -163,13 +171,13 @@ struct mb_bus *mb_bus_new(const struct mb_endpoint *endpoint, struct error *erro
     return NULL;
   }
   *bus = (struct mb_bus){.lock = PTHREAD_MUTEX_INITIALIZER,
-
                          .finished = PTHREAD_COND_INITIALIZER,
                          .last_link = &bus->members,
                          .users = 1};
   thread_init_condition(&bus->requested);
   if ((bus->port = mb_port_new(endpoint, error)) &&
-      (bus->line = mb_line_new(bus->port, endpoint, error)) && start_thread(bus, error) == 0)
+      (bus->line = mb_line_new(bus->port, endpoint, hear_late, bus, error)) &&
+      start_thread(bus, error) == 0)
     return bus;
   destroy(bus);
   return NULL;
@@ -193,7 +201,7 @@ void mb_bus_release(struct mb_bus *bus) {
 }
 
 struct mb_member *mb_bus_join(struct mb_bus *bus, const struct mb_member_options *options,
-                              const struct mb_span *spans, size_t count, mb_report_fn *on_report,
+                              const struct mb_value values[], size_t count, mb_report_fn *on_report,
                               void *context, struct error *error) {
   struct mb_member *member = malloc(sizeof *member);
   if (!member) {
@@ -208,7 +216,7 @@ struct mb_member *mb_bus_join(struct mb_bus *bus, const struct mb_member_options
                                        .trust_zeros = options->trust_zeros};
   *member = (struct mb_member){.bus = bus,
                                .options = *options,
-                               .unit = mb_unit_new(spans, count, &unit, error),
+                               .unit = mb_unit_new(values, count, &unit, error),
                                .report = on_report,
                                .context = context,
                                .schedule.interval_seconds = options->interval_seconds};
@@ -224,10 +232,6 @@ struct mb_member *mb_bus_join(struct mb_bus *bus, const struct mb_member_options
       fmax(bus->connect_delay_seconds, options->timing.connect_delay_seconds);
   pthread_mutex_unlock(&bus->lock);
   return member;
-}
-
-void mb_member_add_key_words(struct mb_member *member, struct mb_span span, unsigned key_words) {
-  mb_unit_add_key_words(member->unit, span, key_words);
 }
 
 void mb_member_request(struct mb_member *member) {

@@ -30,17 +30,19 @@ static void consume(struct mb_stream *stream, int count) {
   memmove(stream->input, stream->input + count, stream->input_size);
 }
 
-int mb_stream_drain(struct mb_stream *stream, double quiet_seconds, double patience_seconds,
-                    struct error *error) {
-  double give_up_seconds = clock_monotonic_seconds() + quiet_seconds + patience_seconds;
-  for (bool heard = false;; heard = true) {
-    stream->input_size = 0;
+int mb_stream_peek(struct mb_stream *stream, double quiet_seconds, uint8_t *byte,
+                   struct error *error) {
+  if (!stream->input_size) {
     int count = read_more(stream, stream->traffic_seconds + quiet_seconds, error);
     if (count <= 0)
-      return count < 0 ? -1 : heard;
-    if (stream->traffic_seconds > give_up_seconds)
-      return error_set(error, "bytes keep arriving unasked; is there a second master?");
+      return count;
   }
+  *byte = stream->input[0];
+  return 1;
+}
+
+void mb_stream_skip(struct mb_stream *stream) {
+  consume(stream, 1);
 }
 
 int mb_stream_send(struct mb_stream *stream, const struct mb_frame *request, struct error *error) {

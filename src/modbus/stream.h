@@ -24,10 +24,11 @@ enum mb_arrival {
 
 int mb_stream_open(struct mb_stream *stream, double timeout_seconds, struct error *error);
 
-/* Discards input until none has come for `quiet_seconds`, and returns whether there was any. Fails
- * if it keeps coming for `patience_seconds`. */
-int mb_stream_drain(struct mb_stream *stream, double quiet_seconds, double patience_seconds,
-                    struct error *error);
+/* Returns 1 and shows the next byte, or 0 once none has passed for `quiet_seconds`. */
+int mb_stream_peek(struct mb_stream *stream, double quiet_seconds, uint8_t *byte,
+                   struct error *error);
+/* Discards the byte that was shown. */
+void mb_stream_skip(struct mb_stream *stream);
 
 int mb_stream_send(struct mb_stream *stream, const struct mb_frame *request, struct error *error);
 

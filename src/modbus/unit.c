@@ -1,11 +1,9 @@
 /* Functions that talk to the device return -1 when the poll cannot go on; a value that merely
- * could not be read stays invalid. */
+ * could not be read stays unsettled. */
 #include "unit_state.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 static int fetch(struct mb_unit *unit, struct range range);
 
@@ -45,7 +43,7 @@ static int probe(struct mb_unit *unit) {
 
 static void refuse(struct mb_unit *unit, size_t index, const struct error *cause) {
   struct item *item = &unit->items[index];
-  snprintf(item->reading.refusal, sizeof item->reading.refusal, "%s", cause->message);
+  snprintf(item->refusal, sizeof item->refusal, "%s", cause->message);
   item->retry_seconds =
       unit->now_seconds + fmin(ldexp(1, item->refusals) - 1, MB_MAX_BACKOFF_SECONDS);
   item->refusals += item->refusals < 8;
@@ -76,7 +74,7 @@ static int separate(struct mb_unit *unit, struct range range) {
   unsigned lessons = unit->lessons;
   set_cuts(unit, range, true);
   for (size_t i = range.first; i < range.end; i++)
-    unit->items[i].reading.valid = false;
+    unit->items[i].settled = false;
   for (size_t i = range.first; i < range.end; i++)
     if (fetch(unit, alone(i)) < 0)
       return -1;
@@ -145,7 +143,7 @@ static int handle_fault(struct mb_unit *unit, struct range range, enum mb_fault 
 
 static int check_zeros(struct mb_unit *unit, struct range range) {
   for (size_t i = range.first; i < range.end; i++) {
-    if (unit->items[i].reading.valid)
+    if (unit->items[i].settled)
       continue;
     enum mb_fault fault;
     enum mb_zero_check check = mb_unit_check_zero(unit, range, i, &fault);
@@ -167,7 +165,7 @@ static int fetch(struct mb_unit *unit, struct range range) {
   int status = check_zeros(unit, range);
   /* An item that was set apart keeps its mark, so that relearning costs no poll. */
   for (struct item *item = unit->items + range.first; item < unit->items + range.end; item++)
-    if (item->reading.valid && !(is_single(range) && item->cut))
+    if (item->settled && !(is_single(range) && item->cut))
       item->stalled = false;
   return status;
 }
@@ -204,7 +202,7 @@ static void begin_poll(struct mb_unit *unit, double now_seconds) {
   unit->asked_in_this_poll = false;
   *unit->status.failure.message = '\0';
   for (struct item *item = unit->items; item < unit->items + unit->count; item++) {
-    item->reading.valid = false;
+    item->settled = false;
     if (relearn) {
       item->cut = false;
       item->refusals = 0;
@@ -219,48 +217,6 @@ const struct mb_status *mb_unit_poll(struct mb_unit *unit, double now_seconds) {
   begin_poll(unit, now_seconds);
   if (!unit->status.silent || probe(unit) == 0)
     fetch_all(unit);
-  unit->status.up = false;
-  for (size_t i = 0; i < unit->count; i++)
-    unit->status.up |= unit->items[i].reading.valid;
+  unit->status.up = mb_unit_close_readings(unit);
   return &unit->status;
-}
-
-static struct item *item_of(const struct mb_unit *unit, struct mb_span span) {
-  const struct mb_span *found =
-      bsearch(&span, unit->spans, unit->count, sizeof span, mb_span_compare);
-  return &unit->items[found - unit->spans];
-}
-
-const struct mb_reading *mb_unit_reading(const struct mb_unit *unit, struct mb_span span) {
-  return &item_of(unit, span)->reading;
-}
-
-void mb_unit_add_key_words(struct mb_unit *unit, struct mb_span span, unsigned key_words) {
-  item_of(unit, span)->key_words |= key_words;
-}
-
-struct mb_unit *mb_unit_new(const struct mb_span spans[], size_t count,
-                            const struct mb_unit_options *options, struct error *error) {
-  struct mb_unit *unit = calloc(1, sizeof *unit);
-  if (!unit || !(unit->spans = calloc(count, sizeof *spans)) ||
-      !(unit->items = calloc(count, sizeof *unit->items))) {
-    mb_unit_free(unit);
-    (void)error_no_memory(error);
-    return NULL;
-  }
-  unit->options = *options;
-  memcpy(unit->spans, spans, count * sizeof *spans);
-  qsort(unit->spans, count, sizeof *spans, mb_span_compare);
-  for (size_t i = 0; i < count; i++)
-    if (!i || mb_span_compare(&unit->spans[unit->count - 1], &unit->spans[i]) != 0)
-      unit->spans[unit->count++] = unit->spans[i];
-  return unit;
-}
-
-void mb_unit_free(struct mb_unit *unit) {
-  if (!unit)
-    return;
-  free(unit->spans);
-  free(unit->items);
-  free(unit);
 }

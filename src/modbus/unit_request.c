@@ -9,6 +9,8 @@ static int ask_once(struct mb_unit *unit, struct range range, double wait_second
                                   &unit->error);
   unit->status.requests += reply->requests_sent;
   unit->status.errors += status < 0;
+  if (status == 0)
+    mb_unit_hear(unit, cover(unit, range), reply->data);
   return status;
 }
 

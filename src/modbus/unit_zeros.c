@@ -3,38 +3,16 @@
  * request has given that value as other than zero; any other zero is read alone at every poll. */
 #include "unit_state.h"
 
-#include <string.h>
-
-/* Copies `span` out of the reply to `request`. */
-static void extract(struct mb_span span, struct mb_span request, const struct mb_reply *reply,
-                    uint16_t words[]) {
-  for (int i = 0; i < span.count; i++) {
-    int at = span.address - request.address + i;
-    if (mb_holds_bits(span.table))
-      words[i] = (reply->data[at / 8] >> (at % 8)) & 1;
-    else
-      words[i] = (reply->data[2 * at] << 8) | reply->data[2 * at + 1];
-  }
-}
-
-static bool is_zero(const uint16_t words[static MB_MAX_WORDS]) {
-  static const uint16_t zeros[MB_MAX_WORDS];
-  return memcmp(words, zeros, sizeof zeros) == 0;
-}
-
-static bool counts_as_zero(const struct item *item, const uint16_t words[static MB_MAX_WORDS]) {
-  for (int i = 0; i < MB_MAX_WORDS; i++)
-    if ((item->key_words >> i & 1) && !words[i])
-      return true;
-  return is_zero(words);
+static bool counts_as_zero(const struct item *item, struct mb_words words) {
+  return mb_words_lack(words, item->key_words);
 }
 
 static void store_item(struct mb_unit *unit, size_t index, struct mb_span request,
                        const struct mb_reply *reply) {
   struct item *item = &unit->items[index];
-  extract(unit->spans[index], request, reply, item->reading.words);
-  item->reading.valid = true;
-  *item->reading.refusal = '\0';
+  item->words = mb_unit_extract(unit->spans[index], request, reply->data);
+  item->settled = true;
+  *item->refusal = '\0';
   item->refusals = 0;
 }
 
@@ -56,10 +34,9 @@ void mb_unit_store(struct mb_unit *unit, struct range range, const struct mb_rep
     store_item(unit, i, request, reply);
     if (unit->options.trust_zeros || unit->spans[i].count == request.count)
       continue;
-    if (counts_as_zero(item, item->reading.words)) {
+    if (counts_as_zero(item, item->words)) {
       /* A reply that has begun to end in zeros may have been cut short this once. */
-      item->reading.valid =
-          is_proven(unit, item, request) && (data_follows || item->zero_confirmed);
+      item->settled = is_proven(unit, item, request) && (data_follows || item->zero_confirmed);
     } else {
       prove(unit, item, request);
       item->zero_confirmed = false;
@@ -71,19 +48,19 @@ void mb_unit_store(struct mb_unit *unit, struct range range, const struct mb_rep
 /* The value may just have changed between the two reads; a second merged zero rules that out. */
 static bool repeats_zero(struct mb_unit *unit, struct range range, size_t index) {
   struct mb_reply reply;
-  uint16_t words[MB_MAX_WORDS] = {0};
+  struct mb_words words = {0};
   if (mb_unit_ask(unit, range, &reply) == 0)
-    extract(unit->spans[index], cover(unit, range), &reply, words);
+    words = mb_unit_extract(unit->spans[index], cover(unit, range), reply.data);
   return counts_as_zero(&unit->items[index], words);
 }
 
 /* A value that is refused alone is absent, and its zero is padding; unless the device also refuses
  * a value that it plainly has. Then it serves only whole blocks, which are all the truth. */
 static bool serves_only_blocks(struct mb_unit *unit, struct range range, size_t index) {
-  if (!is_zero(unit->items[index].reading.words))
+  if (!mb_words_are_zero(unit->items[index].words))
     return true;
   size_t later = index + 1;
-  while (later < range.end && is_zero(unit->items[later].reading.words))
+  while (later < range.end && mb_words_are_zero(unit->items[later].words))
     later++;
   if (later == range.end)
     return false;
@@ -103,11 +80,11 @@ enum mb_zero_check mb_unit_check_zero(struct mb_unit *unit, struct range range, 
     if (reply.fault != MB_REFUSED || !serves_only_blocks(unit, range, index))
       return MB_ZERO_UNREAD;
     prove(unit, item, cover(unit, range));
-    item->reading.valid = true;
+    item->settled = true;
     return MB_ZERO_SETTLED;
   }
   store_item(unit, index, unit->spans[index], &reply);
-  item->zero_confirmed = counts_as_zero(item, item->reading.words);
+  item->zero_confirmed = counts_as_zero(item, item->words);
   if (!item->zero_confirmed && repeats_zero(unit, range, index))
     return MB_ZERO_FALSE;
   return MB_ZERO_SETTLED;

@@ -75,7 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   struct error error = {""};
   struct mb_reply reply;
   struct mb_port *port = mb_port_new(&endpoint, &error);
-  struct mb_line *line = mb_line_new(port, &endpoint, &error);
+  struct mb_line *line = mb_line_new(port, &endpoint, NULL, NULL, &error);
   if (mb_line_read(line, UNIT, span, &(struct mb_timing){.timeout_seconds = 60}, &reply, &error))
     REQUIRE(*error.message && reply.fault != MB_UNREACHABLE);
   else

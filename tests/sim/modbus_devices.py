@@ -43,11 +43,16 @@ def exception(request, code):
 
 
 class Unit:
-    """One device. `quirk(request)` may return a reply of its own, or b"" for silence."""
+    """One device. `quirk(request)` may return a reply of its own, or b"" for silence.
 
-    def __init__(self, holding=(), inputs=(), coils=(), discrete=(), quirk=lambda request: None):
+    The addresses in `clearing` become zero when they are read.
+    """
+
+    def __init__(
+        self, holding=(), inputs=(), coils=(), discrete=(), quirk=lambda request: None, clearing=()
+    ):
         self.tables = dict(enumerate(map(dict, [coils, discrete, holding, inputs]), COILS))
-        self.quirk = quirk
+        self.quirk, self.clearing = quirk, clearing
 
     def answer(self, request):
         if (reply := self.quirk(request)) is not None:
@@ -60,6 +65,9 @@ class Unit:
             values = [table[request.address + i] for i in range(request.count)]
         except KeyError:
             return exception(request, 2)
+        for address in self.clearing:
+            if request.address <= address < request.address + request.count:
+                table[address] = 0
         if request.function in (COILS, DISCRETE):
             bits = sum(value << i for i, value in enumerate(values))
             data = bits.to_bytes((len(values) + 7) // 8, "little")

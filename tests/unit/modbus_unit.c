@@ -23,8 +23,8 @@ static struct device {
 } device;
 
 static struct mb_unit *unit;
-static struct mb_span spans[SIZE];
-static size_t span_count;
+static struct mb_value values[SIZE];
+static size_t value_count;
 static const struct mb_status *status;
 static double now_seconds;
 
@@ -76,12 +76,13 @@ static void set_up(size_t count, int step, int retries) {
   device = (struct device){.longest = SIZE, .refusal = MB_REFUSED, .truthful_words = -1};
   for (int at = 0; at < SIZE; at++)
     device.registers[at] = 100 + at;
-  for (span_count = 0; span_count < count; span_count++)
-    spans[span_count] = (struct mb_span){MB_HOLDING_REGISTERS, (int)span_count * step, 1};
+  for (value_count = 0; value_count < count; value_count++)
+    values[value_count] = (struct mb_value){
+        .span = {MB_HOLDING_REGISTERS, (int)value_count * step, 1}, .format.bits = 16};
   const struct mb_unit_options options = {
       .limits = {step - 1, MB_MAX_REGISTERS}, .retries = retries, .read = answer};
   mb_unit_free(unit);
-  unit = mb_unit_new(spans, count, &options, &error);
+  unit = mb_unit_new(values, count, &options, &error);
   status = NULL;
   assert_non_null(unit);
 }
@@ -98,11 +99,11 @@ static struct outcome poll_after(double seconds) {
   device.waited_seconds = 0;
   status = mb_unit_poll(unit, now_seconds += seconds);
   struct outcome outcome = {(int)(status->requests - before), 0};
-  for (size_t i = 0; i < span_count; i++) {
-    const struct mb_reading *reading = mb_unit_reading(unit, spans[i]);
+  for (size_t i = 0; i < value_count; i++) {
+    const struct mb_reading *reading = mb_unit_reading(unit, i);
     if (reading->valid)
-      assert_int_equal(reading->words[0], device.registers[spans[i].address]);
-    outcome.missing += !reading->valid && !device.absent[spans[i].address];
+      assert_int_equal(reading->words[0], device.registers[values[i].span.address]);
+    outcome.missing += !reading->valid && !device.absent[values[i].span.address];
   }
   return outcome;
 }
@@ -122,7 +123,7 @@ TEST(an_absent_register_costs_one_request_more) {
   set_up(100, 1, 0);
   device.absent[37] = true;
   assert_int_equal(settled_requests(), 2);
-  assert_string_equal(mb_unit_reading(unit, spans[37])->refusal, "no");
+  assert_string_equal(mb_unit_reading(unit, 37)->refusal, "no");
   device.absent[37] = false;
   assert_int_equal(poll_after(MB_MAX_BACKOFF_SECONDS).missing, 0);
   assert_int_equal(poll_after(1).requests, 1);
@@ -173,7 +174,7 @@ static void set_up_single_reads(size_t count) {
   set_up(count, 2, 0);
   mb_unit_free(unit);
   const struct mb_unit_options options = {.limits = {0, MB_MAX_REGISTERS}, .read = answer};
-  unit = mb_unit_new(spans, count, &options, &error);
+  unit = mb_unit_new(values, count, &options, &error);
 }
 
 TEST(the_pause_that_a_busy_device_needs_is_learned_and_unlearned) {
@@ -297,7 +298,7 @@ TEST(the_padding_for_an_absent_register_is_no_value) {
   set_up(10, 1, 0);
   device.pads_absent = device.absent[4] = true;
   settled_requests();
-  assert_false(mb_unit_reading(unit, spans[4])->valid);
+  assert_false(mb_unit_reading(unit, 4)->valid);
 }
 
 TEST(a_change_in_a_falsely_zero_tail_is_seen_at_once) {

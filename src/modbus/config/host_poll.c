@@ -1,14 +1,11 @@
 #include "modbus/host.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-static void add_key_words(struct mb_slave *slave) {
-  for (struct mb_slave *same = slave; same; same = mb_slave_find(same->next, slave->options.id)) {
-    for (size_t i = 0; i < same->point_count; i++) {
-      const struct mb_data *data = same->points[i].data;
-      mb_member_add_key_words(slave->member, data->span, mb_format_key_words(&data->format));
-    }
-  }
+static struct mb_value value_of(const struct mb_data *data) {
+  bool is_one_bit = data->format.field_bits == 1 || mb_holds_bits(data->span.table);
+  return (struct mb_value){data->span, data->format, is_one_bit || strcmp(data->type, "bool") == 0};
 }
 
 static int join_bus(struct mb_bus *bus, struct mb_slave *slave, mb_report_fn *report,
@@ -16,18 +13,19 @@ static int join_bus(struct mb_bus *bus, struct mb_slave *slave, mb_report_fn *re
   size_t count = 0;
   for (struct mb_slave *same = slave; same; same = mb_slave_find(same->next, slave->options.id))
     count += same->point_count;
-  struct mb_span *spans = calloc(count, sizeof *spans), *next = spans;
-  if (!spans)
+  struct mb_value *values = calloc(count, sizeof *values);
+  if (!values)
     return error_no_memory(error);
-  for (struct mb_slave *same = slave; same; same = mb_slave_find(same->next, slave->options.id))
-    for (size_t i = 0; i < same->point_count; i++)
-      *next++ = same->points[i].data->span;
-  slave->member = mb_bus_join(bus, &slave->options, spans, count, report, slave, error);
-  free(spans);
-  if (!slave->member)
-    return -1;
-  add_key_words(slave);
-  return 0;
+  size_t index = 0;
+  for (struct mb_slave *same = slave; same; same = mb_slave_find(same->next, slave->options.id)) {
+    for (size_t i = 0; i < same->point_count; i++) {
+      same->points[i].index = index;
+      values[index++] = value_of(same->points[i].data);
+    }
+  }
+  slave->member = mb_bus_join(bus, &slave->options, values, count, report, slave, error);
+  free(values);
+  return slave->member ? 0 : -1;
 }
 
 int mb_host_join(struct mb_host *host, struct mb_pool *pool, mb_report_fn *report,

@@ -95,18 +95,18 @@ static void keep_report(void *context, const struct mb_report *report) {
 static struct mb_member *join(struct mb_bus *bus, struct mb_member_options options,
                               struct registers *registers, struct error *error) {
   struct mb_span span = registers->span;
-  struct mb_span *spans = calloc(span.count, sizeof *spans);
-  if (!spans) {
+  struct mb_value *values = calloc(span.count, sizeof *values);
+  if (!values) {
     (void)error_no_memory(error);
     return NULL;
   }
   for (int i = 0; i < span.count; i++)
-    spans[i] = (struct mb_span){span.table, span.address + i, 1};
+    values[i] = (struct mb_value){.span = {span.table, span.address + i, 1}, .format.bits = 16};
   options.trust_zeros = true;
   options.limits.max_registers = MIN(options.limits.max_registers, MAX_EVEN_REGISTERS);
   struct mb_member *member =
-      mb_bus_join(bus, &options, spans, span.count, keep_report, registers, error);
-  free(spans);
+      mb_bus_join(bus, &options, values, span.count, keep_report, registers, error);
+  free(values);
   return member;
 }
 

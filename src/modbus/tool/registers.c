@@ -5,7 +5,7 @@
 #include "read.h"
 
 const struct mb_reading *registers_reading(const struct registers *registers, int address) {
-  return mb_unit_reading(registers->unit, (struct mb_span){registers->span.table, address, 1});
+  return mb_unit_reading(registers->unit, address - registers->span.address);
 }
 
 bool registers_decode(const struct registers *registers, int address, const char *type,

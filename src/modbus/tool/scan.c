@@ -162,7 +162,7 @@ static void print_advice(const struct scan *scan) {
 
 static int run_scan(struct scan *scan, struct error *error) {
   struct mb_port *port = mb_port_new(&scan->endpoint, error);
-  scan->line = port ? mb_line_new(port, &scan->endpoint, error) : NULL;
+  scan->line = port ? mb_line_new(port, &scan->endpoint, NULL, NULL, error) : NULL;
   int status = scan->line ? find_units(scan, error) : -1;
   if (status == 0 && scan->found)
     status = print_units(scan, error);

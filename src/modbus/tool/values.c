@@ -39,9 +39,10 @@ static void format_value(const struct mb_format *format, struct mb_number number
 }
 
 /* Returns whether there is a value. */
-static bool add_value(struct grid *grid, const struct mb_data *data,
+static bool add_value(struct grid *grid, const struct mb_point *point,
                       const struct mb_report *report) {
-  const struct mb_reading *reading = mb_unit_reading(report->unit, data->span);
+  const struct mb_data *data = point->data;
+  const struct mb_reading *reading = mb_unit_reading(report->unit, point->index);
   struct mb_number number;
   bool decoded = reading->valid && mb_decode(&data->format, reading->words, &number);
   char value[32] = "-", raw[32] = "", manual[16], hint[160] = "";
@@ -88,7 +89,7 @@ static int print_slave(const struct mb_slave *slave, struct tally *tally, struct
   if (grid_open(&grid, "lrlrrll", "name|value|unit|wire|manual|raw|", error) < 0)
     return -1;
   for (size_t i = 0; i < slave->point_count; i++)
-    tally->unread += !add_value(&grid, slave->points[i].data, report);
+    tally->unread += !add_value(&grid, &slave->points[i], report);
   return grid_print(&grid, error);
 }
 
