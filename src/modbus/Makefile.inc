@@ -58,9 +58,12 @@ linkprobe_modbus_SOURCES = src/modbus/tool/address.c src/modbus/tool/conf_file.c
 	src/modbus/tool/flags.c src/modbus/tool/grid.c src/modbus/tool/main.c src/modbus/tool/place.c \
 	src/modbus/tool/read.c src/modbus/tool/read_range.c src/modbus/tool/read_values.c \
 	src/modbus/tool/registers.c src/modbus/tool/scan.c src/modbus/tool/values.c \
-	src/modbus/tool/import/entry.c src/modbus/tool/import/header.c src/modbus/tool/import/import.c \
-	src/modbus/tool/import/numbering.c src/modbus/tool/import/profile.c \
-	src/modbus/tool/import/scaling.c src/modbus/tool/import/sheet.c src/modbus/tool/import/words.c
+	src/modbus/tool/import/columns.c src/modbus/tool/import/doubts.c \
+	src/modbus/tool/import/entry.c src/modbus/tool/import/header.c src/modbus/tool/import/hints.c \
+	src/modbus/tool/import/import.c src/modbus/tool/import/numbering.c \
+	src/modbus/tool/import/profile.c src/modbus/tool/import/questions.c \
+	src/modbus/tool/import/rows.c src/modbus/tool/import/scaling.c src/modbus/tool/import/sheet.c \
+	src/modbus/tool/import/units.c src/modbus/tool/import/words.c
 linkprobe_modbus_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DPROFILES_FROM_WORKERS='"'`realpath -ms --relative-to=$(pkglibexecdir) $(modbusprofilesdir)`'"'
 linkprobe_modbus_LDADD = libpolling.la libos.la -lcsv

@@ -109,8 +109,8 @@ AMBIGUOUS = {
     "Floats: low-word first\nAddress,Type\n30001,Float": ("--byte-order ABCD", "RegisterBase 0"),
     "Address,Type,Note\n30001,U32,Word swapped": ("--byte-order ABCD", "RegisterType Uint32"),
     "Address,Type,Bit,Name\n30001,U16,0,Pump\n,,1,Leak": (
-        "--column bit=none",
-        "RegisterType Uint16",
+        "--merged address",
+        "Bit 1",
     ),
     "Address,Type,Scale\n30001,U16,-2": ("--scale exponent", "Scale 0.01"),
     "Address;Type;Multiplier\n30001;U16;1,000": ("--decimal point", "Scale 1000"),
@@ -120,6 +120,18 @@ AMBIGUOUS = {
     "Address,Name\n30001,Flow": ("--type Uint16", "RegisterType Uint16"),
     "Address,Type\n30001,INT": ("--type 'INT=Int16'", "RegisterType Int16"),
     "Address,Type,Endian\n30001,U32,little": ("--byte-order CDAB", "ByteOrder CDAB"),
+    "Address,Type\n30001,floatle": ("--byte-order CDAB", "ByteOrder CDAB"),
+    "Address,Type\n30001,floatsw\n30003,U32": ("--byte-order ABCD", "RegisterBase 2"),
+    "Address,Type,Scale\n30001,U16,x10": ("--scale divide", "Scale 0.1"),
+    "Address,Type,Unit\n30001,U16,°C x 10": ("--scale divide", "Scale 0.1"),
+    "Address,Type,K\n30001,U16,0.1": ("--column ignore=3", "RegisterBase 0"),
+    "Address,Type,Signed\n30001,U16,yes": ("--column ignore=3", "RegisterBase 0"),
+    "Address,Type,Note\n30001,U16,in tenths": ("--column ignore=3", "RegisterBase 0"),
+    "Address,Type,Table\n0,U16,3": ("--table '3=input'", "RegisterCmd ReadInput"),
+    "Address,Type,FC\n0,U16,3\n40001,U16,3": ("--numbering wire", "RegisterBase 40001"),
+    "All addresses in hex\nAddress,Type,FC\n0,U16,3\n10,U16,3": ("--radix 16", "RegisterBase 16"),
+    "Address,Type,Scale\n30001,U16,0.1\n30002,U16,": ("--merged none", "RegisterBase 1"),
+    "Address,Type\n30001,U16\nValues are in 0.1 V": ("--skip 3", "RegisterBase 0"),
 }
 
 
@@ -127,7 +139,10 @@ AMBIGUOUS = {
 def test_what_is_ambiguous_names_the_flag_that_settles_it(folder, table):
     flags, line = AMBIGUOUS[table]
     refusal = run(folder, table, status=2)
-    assert flags.removesuffix(" 3-3") in refusal.stderr.splitlines()[-1] and not refusal.stdout
+    # Where the answer is the user's to find, the message must not offer one.
+    offered = re.sub(r" 3-3$| 3$|(?<==)Int16'$|Uint16$|(?<==)input'$", "", flags)
+    assert offered in refusal.stderr.splitlines()[-1] and not refusal.stdout
+    assert "Int16" not in refusal.stderr and "=none" not in refusal.stderr
     assert f"      {line}\n" in run(folder, table, *flags.replace("'", "").split()).stdout
 
 
@@ -143,6 +158,12 @@ PLAIN = {
     "Adresse;Typ;Bezeichnung\n30001;U16;Rücklauf": 'Instance "rücklauf"',
     "Address;Type\n30\u202f002;U16\n30\u00a0003;U16": "RegisterBase 2",
     "Address,Type,Bit\n30001,U16,4-7": "Bit 4 7",
+    "Address,Type\n30001,32-bit signed integer": "RegisterType Int32",
+    "Address,Type\n30001,IEEE 754 float (CDAB)": "ByteOrder CDAB",
+    "Address,Type,Function\n0,uint16_t,Read Input Registers (0x04)": "RegisterCmd ReadInput",
+    "Holding registers\nAddress,Type\n0,U16\nInput registers\n0,U16": "RegisterCmd ReadInput",
+    "Address,Type,Bit\n30001,U16,Bit 8..15": "Bit 8 15",
+    "Address,Type,Unit\n30001,U16,V/10": "Scale 0.1",
     "Address,Type,Name\n30001,U16,Total\n30002,U16,total": 'Instance "total_1"',
 }
 WRONG = {
@@ -151,8 +172,20 @@ WRONG = {
     'Address,Type\r\n\r\n30001,"U16\r\n30002,U16': "row 3 opens a quote",
     "Address,Type\n30001,U16\n3OOO2,U16": 'row 3: "3OOO2" is not an address',
     "Address,Type,FC\n0xFFFF,U32,3": "runs past the last register",
-    "Address,Type\n30001-30002,U16": "it has 2 registers, but a Uint16 has 1",
+    "Address,Type\n30001-30002,U16": "row 2: the size does not fit the type Uint16",
     "Address,Type,Bit\n30001,U16,16": "is not a bit from 0 to 15",
+    "Address,Type,Bit\n30001,U16,Aug-15": 'row 2: "Aug-15" is not a bit',
+    "Address,Type,Bit\n30001,U16,8/15/2027": 'row 2: "8/15/2027" is not a bit',
+    "Address;Name;Type\n30001;Flow;U16\n30002,Leak,U16": "row 3: one cell seems to hold",
+    "Address;Name;Type\n30001;Flow;U16\n30002\tLeak\tU16": "row 3: one cell seems to hold",
+    'Address,Name,Type\n30001,"A,U16\n30002,Leak,U16\n30003,3",U16': "row 2: one cell seems",
+    "Address,Type,Scale\n30001,U16,1,5": "row 2: there is text past the last heading",
+    "30001,U16\nAddress,Type\n30002,U16": "row 1: this may be a value",
+    "Address,Type,Name\n30001,Bool,Pump\n30001,Bool,Leak": "row 3: this shares a register",
+    "Address,Type\n10001,Float": "row 2: this would be a coil or a discrete input",
+    "Address,Type,Unit\n30001,U16,mw": 'row 2: the unit "mw" is unclear',
+    "Address,Type,Size\n30001,U16,4": "row 2: the size does not fit",
+    "Address,Type" + 300 * "," + "\n30001,U16" + 300 * "," + "0.1": "row 2 has more columns",
 }
 
 

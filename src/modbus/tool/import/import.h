@@ -1,16 +1,18 @@
-/* `linkprobe modbus import`: from a sheet's rows to <Data> blocks. Whatever the table leaves open
- * is an error that names the flag which settles it. */
+/* `linkprobe modbus import`: from a sheet's rows to <Data> blocks. Each step asks what the table
+ * leaves open and then carries on, so that one run finds every question. A profile is written only
+ * if there is none. */
 #ifndef MODBUS_IMPORT_H
 #define MODBUS_IMPORT_H
 
 #include "../address.h"
 #include "../flags.h"
 #include "modbus/data.h"
+#include "questions.h"
 #include "sheet.h"
-
-#include <stdio.h>
+#include "units.h"
 
 enum role { ADDRESS, NAME, TYPE, TABLE, UNIT, SCALE, SHIFT, ORDER, BIT, SIZE, ACCESS, ROLES };
+extern const char *const role_names[]; /* and "ignore", as if it were the next role */
 #define NO_COLUMN (-1)
 
 /* These count from 1 like an MB_OPTION_CHOICE. */
@@ -18,60 +20,100 @@ enum scaling { SCALING_UNKNOWN, MULTIPLY, DIVIDE, EXPONENT, DECIMALS };
 enum decimal_mark { MARK_UNKNOWN, POINT, COMMA };
 enum radix { RADIX_UNKNOWN, DECIMAL, HEXADECIMAL };
 
-struct import {
-  /* From the flags, and then from the table; 0 if not known. */
-  int numbering, table, radix, order, scaling, decimal_mark;
-  long first_row, last_row;
-  struct flag_list column_flags, type_flags;
+/* What it takes for a column's cell to raise a question, beyond any role that the column has. */
+enum watch { WATCH_NOTHING, WATCH_REMARKS, WATCH_CODES, WATCH_EVERYTHING };
 
-  struct sheet sheet;
+/* The rows from one header to the next. */
+struct section {
   const struct sheet_row *header;
+  const struct sheet_row *upper_header; /* if the header takes two rows; or NULL */
   int columns[ROLES];
+  unsigned char watches[SHEET_MAX_COLUMNS];
 };
 
 /* One <Data> block. */
 struct import_entry {
   const struct sheet_row *row;
+  const struct section *section;
+  const char *cells[ROLES];
+  enum mb_table titled_table; /* that a title above it last named; or 0 */
+  bool is_under_title;        /* with no other title or section since */
   struct written_address written;
   int registers; /* its size, if the row gives one; or 0 */
   struct mb_span span;
-  const char *register_type;
-  int order;               /* an enum mb_order, or -1 if it is not stated */
-  int first_bit, last_bit; /* -1 for the whole value */
-  double scale, shift;
-  const char *type;
-  char unit[32];
+  const char *register_type; /* NULL while it is open */
+  int order;                 /* an enum mb_order, or -1 if it is not stated */
+  int first_bit, last_bit;   /* -1 for the whole value */
+  bool is_flag;
+  bool states_scale;
+  double scale, shift; /* which give the value in `unit` */
+  char unit[UNIT_SIZE];
+  struct conversion conversion;
 };
 
-static inline const char *import_cell(const struct import *import, const struct sheet_row *row,
-                                      enum role role) {
-  return sheet_cell(row, import->columns[role]);
-}
+struct import {
+  /* From the flags, and then from the table; 0 if not known. */
+  int numbering, radix, order, scaling, decimal_mark;
+  struct flag_list column_flags, type_flags, table_flags;
+  char rows[256], skipped_rows[1024]; /* lists such as "3,5-9" */
+  bool merged[ROLES], knows_merged;
 
-/* Fills the sheet, the header and the columns. */
-int header_find(const char *text, struct import *import, struct error *error);
+  struct sheet sheet;
+  const struct sheet_row *best_header;
+  enum numbering inferred_numbering;         /* for the sections whose heading does not say */
+  const char *flagged_headings[MAX_REPEATS]; /* that each of `column_flags` first picked */
+  size_t section_count, entry_count;
+  /* These have room for one for each row of the sheet. */
+  struct section *sections;
+  struct import_entry *entries;
+  bool *is_text;
+  struct questions questions;
+};
 
-/* Returns 1 if the row has an address, and 0 for a title, a note or a repeated header. */
-int entry_read_address(const struct import *import, struct import_entry *entry,
-                       struct error *error);
+#define ORDER_CHOICES                                                                              \
+  "--byte-order ABCD (high register first), --byte-order CDAB (low first), BADC or DCBA"
+#define ASK(import, row, ...) questions_add(&(import)->questions, (row)->number, __VA_ARGS__)
 
-/* Settle what the whole column must agree on. */
-int numbering_settle(struct import *import, const struct import_entry entries[], size_t count,
-                     struct error *error);
-int radix_settle(struct import *import, struct error *error);
-int scaling_settle(struct import *import, const struct import_entry entries[], size_t count,
-                   struct error *error);
+/* header.c */
+int header_read_sheet(const char *text, struct import *import, struct error *error);
+bool header_is(const struct import *import, const struct sheet_row *row);
+/* How well a heading fits a role: 0 is best, and -1 is not at all. */
+int header_rank(const char *heading, enum role role);
+bool header_is_named(const char *heading, const char *name);
 
-/* Sets the entry's scale, shift and unit. */
-int scaling_apply(const struct import *import, struct import_entry *entry, struct error *error);
+/* columns.c */
+const char *section_heading(const struct section *section, int column);
+/* Fills a section that has only its header rows. */
+int columns_assign(struct import *import, struct section *section, struct error *error);
+/* Fails if a flag named a heading that no section has. */
+int columns_check_flags(const struct import *import, struct error *error);
 
-/* Fills the rest. Returns 1, or 0 with the reason in `error` if the row is no readable number. */
-int entry_read(const struct import *import, struct import_entry *entry, struct error *error);
+/* rows.c: makes the sections, and an entry for each row with an address. */
+int rows_collect(struct import *import, struct error *error);
+/* Returns whether a list such as "3,5-9" holds the number, or -1 if it is no such list. */
+int rows_include(const char *list, int number);
+bool rows_is_skipped(const struct import *import, const struct sheet_row *row);
 
-int profile_write(const struct import *import, const char *name,
-                  const struct import_entry entries[], size_t count, struct error *error);
+/* numbering.c */
+bool numbering_read_address(struct import *import, struct import_entry *entry);
+void numbering_settle(struct import *import);
+enum numbering numbering_of(const struct import *import, const struct import_entry *entry);
 
-/* Tells the user, on the standard error, how the table was understood. */
-void import_note(const char *format, ...) PRINTF_LIKE(1, 2);
+/* scaling.c */
+void scaling_settle_mark(struct import *import);
+/* Sets the entry's scale, shift, unit and conversion. */
+void scaling_apply(struct import *import, struct import_entry *entry);
+
+/* entry.c */
+/* From the row's cell or a flag, whatever its address says; or 0. */
+enum mb_table entry_stated_table(const struct import *import, const struct import_entry *entry);
+/* Fills the rest. Returns why the row is left out, or NULL. */
+const char *entry_read(struct import *import, struct import_entry *entry);
+
+/* doubts.c: asks about whatever the entries do not account for. */
+int doubts_raise(struct import *import, struct error *error);
+
+/* profile.c */
+int profile_write(const struct import *import, const char *name, struct error *error);
 
 #endif

@@ -3,16 +3,16 @@
 
 #include "words.h"
 
-#include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* A manual counts each table from its start. One that begins far above may be on the wire. */
 #define HIGHEST_MANUAL_START 1000
 
-static bool heading_says(const struct import *import, const char *part) {
+static bool heading_says(const struct section *section, const char *parts) {
   char key[KEY_SIZE];
-  return strstr(key_of(import_cell(import, import->header, ADDRESS), key), part);
+  return mentions(key_of(section_heading(section, section->columns[ADDRESS]), key), parts);
 }
 
 /* Such as 001A, or 0010 where decimal would be 10. */
@@ -21,20 +21,6 @@ static bool may_be_bare_hex(const char *cell) {
   if (cell[length] || length > 4 || !strpbrk(cell, "0123456789"))
     return false;
   return strpbrk(cell, "abcdefABCDEF") || (length == 4 && cell[0] == '0');
-}
-
-int radix_settle(struct import *import, struct error *error) {
-  if (!import->radix && heading_says(import, "hex") != heading_says(import, "dec"))
-    import->radix = heading_says(import, "hex") ? HEXADECIMAL : DECIMAL;
-  const struct sheet_row *end = import->sheet.rows + import->sheet.count;
-  for (const struct sheet_row *row = import->header + 1; row < end && !import->radix; row++) {
-    const char *cell = import_cell(import, row, ADDRESS);
-    if (may_be_bare_hex(cell))
-      return error_set(error,
-                       "row %d: the address %s may be hexadecimal; add --radix 16 or --radix 10",
-                       row->number, cell);
-  }
-  return 0;
 }
 
 /* Undoes what a spreadsheet's number format adds: "30,001", "30 001" and "30001.00". */
@@ -54,10 +40,9 @@ static void strip_number_format(char *text) {
 }
 
 /* Reads "100", or the first and last register of a value: "100-101" or "100, 101". */
-static bool parse_cell(const struct import *import, const char *cell, struct import_entry *entry) {
+static bool parse_cell(const char *cell, bool hexadecimal, struct import_entry *entry) {
   char text[64];
   snprintf(text, sizeof text, "%s", cell);
-  bool hexadecimal = import->radix == HEXADECIMAL;
   if (!hexadecimal)
     strip_number_format(text);
   const char *rest = address_scan(text, hexadecimal, &entry->written);
@@ -73,80 +58,61 @@ static bool parse_cell(const struct import *import, const char *cell, struct imp
   return true;
 }
 
-int entry_read_address(const struct import *import, struct import_entry *entry,
-                       struct error *error) {
-  const char *cell = import_cell(import, entry->row, ADDRESS);
-  if (parse_cell(import, cell, entry))
-    return 1;
-  bool has_type = type_from_word(import_cell(import, entry->row, TYPE), 1);
-  int filled = 0;
-  for (int i = 0; i < entry->row->count; i++)
-    filled += entry->row->cells[i] != NULL;
-  bool has_bit = *import_cell(import, entry->row, BIT);
-  bool is_title = filled == 1 || (!*cell && !has_type && !has_bit);
-  if (is_title || strcmp(cell, import_cell(import, import->header, ADDRESS)) == 0)
-    return 0;
-  /* A spreadsheet saves a merged cell in its first row only, and these bits may be alarms. */
-  if (!*cell && has_bit)
-    return error_set(error, "it has a bit but no address; give each bit's row its address, or add "
-                            "--column bit=none to read whole registers");
-  if (!*cell || (!has_type && !isdigit((unsigned char)*cell))) {
-    import_note("row %d is left out: it has no address", entry->row->number);
-    return 0;
+bool numbering_read_address(struct import *import, struct import_entry *entry) {
+  const char *cell = entry->cells[ADDRESS];
+  enum radix radix = import->radix;
+  if (!radix && heading_says(entry->section, "hex") != heading_says(entry->section, "dec"))
+    radix = heading_says(entry->section, "hex") ? HEXADECIMAL : DECIMAL;
+  if (!radix && may_be_bare_hex(cell)) {
+    ASK(import, entry->row, "the address may be hexadecimal; add --radix 16 or --radix 10");
+    radix = HEXADECIMAL;
   }
-  return error_set(error, "\"%.64s\" is not an address such as 100, 0x64, 30101 or 100-101", cell);
+  return parse_cell(cell, radix == HEXADECIMAL, entry);
 }
 
-/* Whether every address has a manual's form, and nothing in the table speaks against that. */
-static bool is_manual(const struct import *import, const struct import_entry entries[],
-                      size_t count) {
-  int lowest = MB_ADDRESSES;
-  for (size_t i = 0; i < count; i++) {
-    enum mb_table table = table_from_word(import_cell(import, entries[i].row, TABLE));
-    struct mb_span span;
-    if (!table)
-      table = import->table;
-    if (!address_is_manual(entries[i].written, &span) || (table && table != span.table))
-      return false;
-    if (span.address < lowest)
-      lowest = span.address;
-  }
-  return lowest < HIGHEST_MANUAL_START;
-}
-
-static enum numbering infer_numbering(const struct import *import,
-                                      const struct import_entry entries[], size_t count) {
-  if (heading_says(import, "1based") || heading_says(import, "base1"))
+static enum numbering numbering_in_heading(const struct section *section) {
+  if (heading_says(section, "1based base1"))
     return NUMBERING_FROM_1;
-  if (heading_says(import, "0based") || heading_says(import, "base0") ||
-      heading_says(import, "pdu") || heading_says(import, "wire") ||
-      heading_says(import, "registerbase"))
-    return NUMBERING_WIRE;
-  bool all_hexadecimal = true, has_zero = false;
-  for (size_t i = 0; i < count; i++) {
-    all_hexadecimal &= entries[i].written.hexadecimal;
-    has_zero |= entries[i].written.number == 0;
-  }
-  if (all_hexadecimal || has_zero)
-    return NUMBERING_WIRE;
-  return is_manual(import, entries, count) ? NUMBERING_MANUAL : NUMBERING_UNKNOWN;
+  bool from_0 = heading_says(section, "0based base0 pdu wire registerbase");
+  return from_0 ? NUMBERING_WIRE : NUMBERING_UNKNOWN;
 }
 
-int numbering_settle(struct import *import, const struct import_entry entries[], size_t count,
-                     struct error *error) {
+enum numbering numbering_of(const struct import *import, const struct import_entry *entry) {
   if (import->numbering)
-    return 0;
-  import->numbering = infer_numbering(import, entries, count);
-  const char *first = import_cell(import, entries[0].row, ADDRESS);
-  if (import->numbering) {
-    import_note("addresses such as %s are taken as with --numbering %s", first,
-                numbering_names[import->numbering - 1]);
-    return 0;
+    return import->numbering;
+  enum numbering stated = numbering_in_heading(entry->section);
+  return stated ? stated : import->inferred_numbering;
+}
+
+/* Whether the address has a manual's form, and its row does not speak against that. */
+static bool is_manual(const struct import *import, const struct import_entry *entry,
+                      struct mb_span *span) {
+  enum mb_table table = entry_stated_table(import, entry);
+  return address_is_manual(entry->written, span) && (!table || table == span->table);
+}
+
+static enum numbering infer_numbering(const struct import *import) {
+  bool all_hexadecimal = true, all_manual = true, has_zero = false, has_manual_start = false;
+  for (size_t i = 0; i < import->entry_count; i++) {
+    const struct import_entry *entry = &import->entries[i];
+    struct mb_span span;
+    if (numbering_of(import, entry))
+      continue;
+    bool manual = is_manual(import, entry, &span);
+    all_manual &= manual;
+    has_manual_start |= manual && span.address < HIGHEST_MANUAL_START;
+    all_hexadecimal &= entry->written.hexadecimal;
+    has_zero |= entry->written.number == 0;
   }
-  return error_set(
-      error,
-      "the numbering of addresses such as %s is ambiguous; add --numbering wire if the "
-      "first register is 0, --numbering from-1 if it is 1, or --numbering manual if it "
-      "is 30001 or 40001",
-      first);
+  if (all_hexadecimal || (has_zero && !has_manual_start))
+    return NUMBERING_WIRE;
+  return all_manual && has_manual_start ? NUMBERING_MANUAL : NUMBERING_UNKNOWN;
+}
+
+void numbering_settle(struct import *import) {
+  const struct import_entry *first = import->entries;
+  import->inferred_numbering = infer_numbering(import);
+  if (!import->numbering && numbering_of(import, first))
+    import_note("addresses such as %s are taken as with --numbering %s", first->cells[ADDRESS],
+                numbering_names[numbering_of(import, first) - 1]);
 }

@@ -2,7 +2,9 @@
 #include "import.h"
 
 #include "base/text.h"
+#include "hints.h"
 #include "modbus/status.h"
+#include "words.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -52,29 +54,40 @@ static void make_stem(const char *text, char stem[static MB_NAME_SIZE]) {
   }
 }
 
-static bool has_word(const char *stem, const char *word) {
-  char padded[MB_NAME_SIZE + 2], wanted[32];
-  snprintf(padded, sizeof padded, "_%s_", stem);
-  snprintf(wanted, sizeof wanted, "_%s_", word);
-  return strstr(padded, wanted);
+/* The alerts find a leak sensor by its type, and by the start of its name. */
+static const char *name_for_alerts(const struct import_entry *entry, const char *stem,
+                                   const char **type) {
+  enum leak_hint hint = leak_hint_in(entry->cells[NAME]);
+  bool is_plain = entry->span.count == 1 && entry->first_bit < 0 && entry->scale == 1 &&
+                  is_blank(entry->cells[UNIT]);
+  if (hint == LEAK_ALARM && is_plain)
+    *type = "bool";
+  bool is_bool = strcmp(*type, "bool") == 0;
+  bool has_prefix = strncmp(stem, "leak", 4) == 0;
+  if (hint == NO_LEAK)
+    return is_bool && has_prefix ? "device_" : "";
+  if (is_bool && (has_prefix || hint == LEAK_ALARM)) {
+    import_note("row %d: the leak alert takes 1 in \"%s\" for a leak", entry->row->number, stem);
+    return has_prefix ? "" : "leak_";
+  }
+  import_note("row %d: if \"%s\" is a leak sensor, the alert needs it as Type \"bool\", with an "
+              "Instance that begins with \"leak\"",
+              entry->row->number, stem);
+  return "";
 }
 
-/* The alerts find a leak sensor by its type, and by the start of its name. */
-static void make_name(const struct import *import, const struct import_entry *entry,
-                      char name[static MB_NAME_SIZE]) {
+/* Returns the value's type. */
+static const char *make_name(const struct import_entry *entry, char name[static MB_NAME_SIZE]) {
+  const char *type = entry->is_flag ? "bool" : entry->conversion.type;
   char stem[MB_NAME_SIZE];
-  make_stem(import_cell(import, entry->row, NAME), stem);
+  make_stem(entry->cells[NAME], stem);
   if (!*stem)
     snprintf(stem, sizeof stem, "register_%d", entry->span.address);
-  const char *prefix = mb_is_status_name("unit", entry->type, stem) ? "device_" : "";
-  if (has_word(stem, "leak") && strcmp(entry->type, "bool") != 0)
-    import_note("row %d: if \"%s\" is a leak sensor, alerts need Type \"bool\" and a Bit for it",
-                entry->row->number, stem);
-  else if (has_word(stem, "leak") && strncmp(stem, "leak", 4) != 0)
-    import_note(
-        "row %d: if 1 in \"%s\" means a leak, alerts need its Instance to begin with \"leak\"",
-        entry->row->number, stem);
+  const char *prefix = name_for_alerts(entry, stem, &type);
+  if (mb_is_status_name("unit", type, stem))
+    prefix = "device_";
   snprintf(name, MB_NAME_SIZE, "%s%s", prefix, stem);
+  return type;
 }
 
 static int compare_names(const void *left, const void *right) {
@@ -95,11 +108,16 @@ static int claim_name(void **taken, const struct import_entry *entry,
   return error_no_memory(error);
 }
 
-static void print_data(const struct import *import, const struct import_entry *entry,
-                       const char *name) {
-  const char *label = import_cell(import, entry->row, NAME);
+static void print_data(const struct import_entry *entry, const char *type, const char *name) {
+  const struct conversion *conversion = &entry->conversion;
+  const char *label = entry->cells[NAME];
+  const char *unit = conversion->unit ? conversion->unit : entry->unit;
+  double scale = entry->scale * conversion->factor;
+  double shift = (entry->shift + conversion->offset) * conversion->factor;
   if (*label && strcmp(label, name) != 0)
     printf("    # %s\n", label);
+  if (conversion->factor != 1)
+    printf("    # converted from %s\n", entry->unit);
   printf("    <Data \"%s\">\n", name);
   printf("      RegisterBase %d\n", entry->span.address);
   printf("      RegisterCmd %s\n", mb_command_name(entry->span.table));
@@ -111,29 +129,29 @@ static void print_data(const struct import *import, const struct import_entry *e
     printf("      Bit %d %d\n", entry->first_bit, entry->last_bit);
   else if (entry->first_bit >= 0)
     printf("      Bit %d\n", entry->first_bit);
-  if (entry->scale != 1)
-    print_number_option("Scale", entry->scale);
-  if (entry->shift != 0)
-    print_number_option("Shift", entry->shift);
-  print_text_option("Type", entry->type);
-  if (*entry->unit)
-    print_text_option("Unit", entry->unit);
+  if (scale != 1)
+    print_number_option("Scale", scale);
+  if (shift != 0)
+    print_number_option("Shift", shift);
+  print_text_option("Type", type);
+  if (*unit)
+    print_text_option("Unit", unit);
   print_text_option("Instance", name);
   puts("    </Data>");
 }
 
-int profile_write(const struct import *import, const char *profile,
-                  const struct import_entry entries[], size_t count, struct error *error) {
+int profile_write(const struct import *import, const char *profile, struct error *error) {
   printf("<Plugin modbus_poll>\n  <Profile ");
   print_quoted(profile);
   puts(">");
   void *taken = NULL;
   int status = 0;
-  for (size_t i = 0; i < count && status == 0; i++) {
+  for (size_t i = 0; i < import->entry_count && status == 0; i++) {
+    const struct import_entry *entry = &import->entries[i];
     char name[MB_NAME_SIZE];
-    make_name(import, &entries[i], name);
-    status = claim_name(&taken, &entries[i], name, error);
-    print_data(import, &entries[i], name);
+    const char *type = make_name(entry, name);
+    status = claim_name(&taken, entry, name, error);
+    print_data(entry, type, name);
   }
   tdestroy(taken, free);
   puts("  </Profile>\n</Plugin>");

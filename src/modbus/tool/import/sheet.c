@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define MAX_ROWS 100000
-#define MAX_COLUMNS 256
 #define NARROW_SPACE "\u202f" /* between thousands, in French */
 
 struct builder {
@@ -60,7 +59,9 @@ static void add_cell(void *field, size_t size, void *context) {
   struct sheet_row *row = &builder->row;
   int column = builder->column++;
   const char *text = size ? trim(field) : "";
-  if (!*text || column >= MAX_COLUMNS || builder->failure)
+  if (*text && column >= SHEET_MAX_COLUMNS)
+    builder->sheet->too_wide_row = row->number;
+  if (!*text || column >= SHEET_MAX_COLUMNS || builder->failure)
     return;
   bool stored = true;
   while (stored && row->count <= column)

@@ -6,6 +6,8 @@
 
 #include <stddef.h>
 
+#define SHEET_MAX_COLUMNS 256
+
 struct sheet_row {
   int number; /* as a spreadsheet shows it */
   int count;
@@ -17,6 +19,7 @@ struct sheet {
   size_t count;
   struct sheet_row *rows;
   int unclosed_row; /* where a quote opens that never closes; or 0 */
+  int too_wide_row; /* one that has text past the last column; or 0 */
 };
 
 /* The caller clears the sheet, even after a failure. */

@@ -1,8 +1,10 @@
-/* The words that vendors use for headings, types, tables and units. */
+/* The words that vendors use for types, byte orders and tables, and ways to match words. */
 #ifndef MODBUS_WORDS_H
 #define MODBUS_WORDS_H
 
 #include "modbus/plan.h"
+
+#include <regex.h>
 
 #define KEY_SIZE 64
 
@@ -15,20 +17,41 @@ const char *bare_key_of(const char *text, char key[static KEY_SIZE]);
 /* Whether `key` is one of the words in `list`, which spaces separate. */
 bool is_listed(const char *key, const char *list);
 
+/* Whether one of them is a part of `key`. */
+bool mentions(const char *key, const char *list);
+
+/* An extended regular expression that ignores letter case. Make it static, with only `text` set. */
+struct pattern {
+  const char *text;
+  bool is_compiled;
+  regex_t regex;
+};
+
+bool matches(struct pattern *pattern, const char *text, regmatch_t groups[], size_t count);
+
+/* Empty, or a placeholder such as "-" or "n/a". */
+bool is_blank(const char *cell);
+bool is_number(const char *cell);
+
+/* Beside the values of enum mb_order. */
+enum { ORDER_UNSTATED = -1, ORDER_OPEN = -2 };
+int order_from_word(const char *text);
+
 #define TYPE_BIT "Bit"
 #define TYPE_SKIP "skip" /* text and the like, which is no number */
 
-/* A RegisterType, TYPE_BIT or TYPE_SKIP; or NULL. `registers` is the value's size, or 0. */
-const char *type_from_word(const char *text, int registers);
+struct data_type {
+  const char *name; /* a RegisterType, TYPE_BIT or TYPE_SKIP; or NULL */
+  int order;
+};
 
-/* These return 0 and -1 for a word that they do not know. */
+/* `registers` is the value's size, or 0. */
+struct data_type type_from_word(const char *text, int registers);
+
+/* For text that need not be a type at all, so that a letter or two do not count. */
+bool is_numeric_type(const char *text);
+
+/* Returns 0 for a word that it does not know. A bare number is taken as a function code. */
 enum mb_table table_from_word(const char *text);
-int order_from_word(const char *text);
-
-/* Whether a title or a remark may say that the byte order is not ABCD. */
-bool may_name_another_order(const char *text);
-
-/* collectd's type for values in this unit of measure. */
-const char *collectd_type_for(const char *unit);
 
 #endif

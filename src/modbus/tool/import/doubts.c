@@ -1,0 +1,168 @@
+/* Asks about what could change a value, and lies outside the cells that it was read from. */
+#include "import.h"
+
+#include "hints.h"
+#include "words.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_neutral(const char *cell) {
+  char key[KEY_SIZE];
+  return is_blank(cell) || is_listed(key_of(cell, key), "0 00 false no");
+}
+
+/* Whether a cell is like those of a column that has a role. */
+static bool is_code(const struct import_entry *entry, const char *cell) {
+  const int *columns = entry->section->columns;
+  return is_number(cell) || is_numeric_type(cell) || order_from_word(cell) != ORDER_UNSTATED ||
+         (columns[TABLE] == NO_COLUMN && table_from_word(cell)) ||
+         (columns[UNIT] == NO_COLUMN && unit_conversion(cell, "").unit);
+}
+
+static bool lacks_scale(const struct import_entry *entry) {
+  return !entry->states_scale && !entry->is_flag;
+}
+
+static const char *likely_role(const char *heading) {
+  if (heading_suggests_scale(heading))
+    return role_names[SCALE];
+  return header_rank(heading, SHIFT) >= 0 ? role_names[SHIFT] : "ROLE";
+}
+
+static void check_other_columns(struct import *import, const struct import_entry *entry) {
+  for (int column = 0; column < entry->row->count; column++) {
+    enum watch watch = entry->section->watches[column];
+    const char *cell = sheet_cell(entry->row, column);
+    const char *heading = section_heading(entry->section, column);
+    if (watch == WATCH_NOTHING || is_neutral(cell))
+      continue;
+    if (!*heading && column >= entry->section->header->count)
+      ASK(import, entry->row,
+          "there is text past the last heading, so a separator in a cell may have moved the "
+          "others; "
+          "correct the row or the header, or leave the row out with --skip");
+    else if (watch == WATCH_EVERYTHING || (watch == WATCH_CODES && is_code(entry, cell)))
+      ASK(import, entry->row,
+          "column %d (\"%.60s\") may change the value; add --column %s=%d if that is "
+          "what it holds, or --column ignore=%d if it changes nothing",
+          column + 1, heading, likely_role(heading), column + 1, column + 1);
+    else if (lacks_scale(entry) && may_name_scale(cell))
+      ASK(import, entry->row,
+          "the text in column %d (\"%.60s\") may give a scale or a shift; write that in a "
+          "Scale or Shift column, or add --column ignore=%d if it gives none",
+          column + 1, heading, column + 1);
+  }
+}
+
+static bool repeats_or_lacks(const struct import_entry *entry, const struct import_entry *first,
+                             enum role role) {
+  return !*entry->cells[role] || strcmp(entry->cells[role], first->cells[role]) == 0;
+}
+
+/* A spreadsheet saves a merged cell in its first row only. */
+static bool may_share_scale(const struct import_entry *entry, const struct import_entry *first) {
+  bool loses_scale = first->scale != 1 && lacks_scale(entry) && !*entry->cells[SCALE];
+  bool loses_shift = first->shift != 0 && !*entry->cells[SHIFT];
+  return (loses_scale || loses_shift) && !entry->is_flag && repeats_or_lacks(entry, first, UNIT) &&
+         repeats_or_lacks(entry, first, SCALE);
+}
+
+static void check_merged_cells(struct import *import) {
+  const struct import_entry *first = import->entries;
+  for (size_t i = 1; i < import->entry_count && !import->knows_merged; i++) {
+    const struct import_entry *entry = &import->entries[i];
+    if (entry->row->number == entry[-1].row->number + 1 && may_share_scale(entry, first))
+      ASK(import, entry->row,
+          "an empty scale, unit or shift may be merged with the cell above; if so add "
+          "--merged with those roles, as in --merged scale,unit; if empty means none, --merged "
+          "none");
+    else
+      first = entry;
+  }
+}
+
+static bool takes_whole_registers(const struct import_entry *entry) {
+  return entry->first_bit < 0 && !strchr(entry->register_type, '8');
+}
+
+/* The usual cause is a wrong type or a bit that was missed, which would give believable nonsense.
+ */
+static int check_overlaps(struct import *import, struct error *error) {
+  int(*rows)[MB_ADDRESSES] = calloc(MB_INPUT_REGISTERS + 1, sizeof *rows);
+  if (!rows)
+    return error_no_memory(error);
+  for (size_t i = 0; i < import->entry_count; i++) {
+    const struct import_entry *entry = &import->entries[i];
+    if (!entry->register_type || !takes_whole_registers(entry))
+      continue;
+    for (int word = 0; word < entry->span.count; word++) {
+      int *owner = &rows[entry->span.table][(entry->span.address + word) % MB_ADDRESSES];
+      if (*owner)
+        ASK(import, entry->row,
+            "this shares a register with an earlier row; correct the types or the "
+            "tables, or choose among the rows with --rows or --skip");
+      *owner = entry->row->number;
+    }
+  }
+  free(rows);
+  return 0;
+}
+
+/* What some value leaves unsaid, and text elsewhere could supply. */
+struct unsaid {
+  bool scale, order, radix;
+  bool has_other_order; /* some value is not ABCD */
+};
+
+static struct unsaid find_unsaid(const struct import *import) {
+  struct unsaid unsaid = {0};
+  for (size_t i = 0; i < import->entry_count; i++) {
+    const struct import_entry *entry = &import->entries[i];
+    unsaid.scale |= lacks_scale(entry);
+    unsaid.order |= entry->span.count > 1 && entry->order < 0;
+    unsaid.radix |= !import->radix && !entry->written.hexadecimal &&
+                    numbering_of(import, entry) != NUMBERING_MANUAL;
+    unsaid.has_other_order |= entry->order > MB_ABCD;
+  }
+  return unsaid;
+}
+
+/* Vendors often state these once, in a title or a footnote; and the byte order in any cell. */
+static void check_text(struct import *import, const struct sheet_row *row, bool is_text,
+                       struct unsaid unsaid) {
+  for (int column = 0; column < row->count; column++) {
+    const char *cell = sheet_cell(row, column);
+    if (unsaid.order && !is_number(cell) && may_name_another_order(cell))
+      ASK(import, row,
+          "this may give the byte order of values that state none; add " ORDER_CHOICES);
+    if (is_text && unsaid.scale && may_name_scale(cell))
+      ASK(import, row,
+          "\"%.80s\" may give a scale; write that in a Scale column, or leave this row out with "
+          "--skip if it gives none",
+          cell);
+    if (is_text && unsaid.radix && may_name_hexadecimal(cell))
+      ASK(import, row, "this may say that addresses are hexadecimal; add --radix 16 or --radix 10");
+  }
+}
+
+int doubts_raise(struct import *import, struct error *error) {
+  struct unsaid unsaid = find_unsaid(import);
+  for (size_t i = 0; i < import->entry_count; i++) {
+    const struct import_entry *entry = &import->entries[i];
+    check_other_columns(import, entry);
+    if (unsaid.has_other_order && entry->span.count > 1 && entry->order < 0)
+      ASK(import, entry->row,
+          "there is no byte order, though other values have their own; add " ORDER_CHOICES);
+  }
+  check_merged_cells(import);
+  for (size_t i = 0; i < import->sheet.count; i++) {
+    const struct sheet_row *row = &import->sheet.rows[i];
+    if (!rows_is_skipped(import, row))
+      check_text(import, row, import->is_text[i], unsaid);
+  }
+  if (unsaid.order && !import->questions.count)
+    import_note("the table gives no byte order, so the profile sets none and ABCD applies; "
+                "check a value of several registers with linkprobe modbus read --find");
+  return check_overlaps(import, error);
+}
