@@ -6,8 +6,8 @@
 #include "modbus/value.h"
 
 struct mb_value {
-  struct mb_span span;
   struct mb_format format;
+  struct mb_span span;
   bool is_flag; /* on or off, like an alarm: that it was on is news however late it comes */
 };
 

@@ -148,6 +148,23 @@ def test_an_rtu_unit_recovers_from_a_lost_reply_whatever_it_ignores(collectd, de
     assert {i: set(history(daemon, named(i))) for i in TRUTH} == {i: {TRUTH[i]} for i in TRUTH}
 
 
+@pytest.mark.parametrize("others", ["refused", "ignored"])
+@pytest.mark.parametrize("absent", [0, 4])
+def test_an_address_that_an_rtu_unit_ignores_starves_no_other(collectd, device, others, absent):
+    def quirk(request):
+        if request.function != sim.HOLDING:
+            return b"" if others == "ignored" else None
+        return b"" if request.address == absent else None
+
+    truth = {2: 102, 6: 106}
+    line = device({1: sim.Unit(truth, quirk=quirk)}, "serial")
+    config = plugin(words(absent, *truth), host(line, "Timeout 0.05", slave(1, absent, *truth)))
+    daemon = collectd(config).start()
+    wait_more(daemon, named(6), 5)
+    assert {i: set(history(daemon, named(i))) for i in truth} == {i: {truth[i]} for i in truth}
+    assert not history(daemon, named(absent))
+
+
 @pytest.mark.parametrize("transport", ["rtu_over_tcp", "serial"])
 def test_an_adapter_may_echo_each_request(collectd, device, transport):
     """The echo of one request here begins with a sound reply, and that of another is one."""

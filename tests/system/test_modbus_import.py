@@ -127,6 +127,9 @@ AMBIGUOUS = {
     "Address,Type,K\n30001,U16,0.1": ("--column ignore=3", "RegisterBase 0"),
     "Address,Type,Signed\n30001,U16,yes": ("--column ignore=3", "RegisterBase 0"),
     "Address,Type,Note\n30001,U16,in tenths": ("--column ignore=3", "RegisterBase 0"),
+    "Address,Type,Note\n30001,U16,235 = 23.5 °C": ("--column ignore=3", "RegisterBase 0"),
+    "Address,Type,Range\n30001,S16,-40.0..125.0": ("--column ignore=3", "RegisterBase 0"),
+    "Address,Type,Name\n30001,Bool,Bit 3: leak": ("--column ignore=3", "RegisterBase 0"),
     "Address,Type,Table\n0,U16,3": ("--table '3=input'", "RegisterCmd ReadInput"),
     "Address,Type,FC\n0,U16,3\n40001,U16,3": ("--numbering wire", "RegisterBase 40001"),
     "All addresses in hex\nAddress,Type,FC\n0,U16,3\n10,U16,3": ("--radix 16", "RegisterBase 16"),
@@ -163,6 +166,8 @@ PLAIN = {
     "Address,Type,Function\n0,uint16_t,Read Input Registers (0x04)": "RegisterCmd ReadInput",
     "Holding registers\nAddress,Type\n0,U16\nInput registers\n0,U16": "RegisterCmd ReadInput",
     "Address,Type,Bit\n30001,U16,Bit 8..15": "Bit 8 15",
+    "Address,Type,Name,Scale\n30001,U16,Flow,0.1\n30002,U16,Pump status,": "RegisterBase 1",
+    "Address,Type,Min,Note\n30001,Float,0.1,See 4.2": "RegisterType Float",
     "Address,Type,Unit\n30001,U16,V/10": "Scale 0.1",
     "Address,Type,Name\n30001,U16,Total\n30002,U16,total": 'Instance "total_1"',
 }
@@ -184,6 +189,7 @@ WRONG = {
     "Address,Type,Name\n30001,Bool,Pump\n30001,Bool,Leak": "row 3: this shares a register",
     "Address,Type\n10001,Float": "row 2: this would be a coil or a discrete input",
     "Address,Type,Unit\n30001,U16,mw": 'row 2: the unit "mw" is unclear',
+    "Address,Type,Unit\n30001,U16,10^-1 V": 'row 2: the unit "10^-1 V" is unclear',
     "Address,Type,Size\n30001,U16,4": "row 2: the size does not fit",
     "Address,Type" + 300 * "," + "\n30001,U16" + 300 * "," + "0.1": "row 2 has more columns",
 }

@@ -5,7 +5,7 @@
 
 static struct mb_value value_of(const struct mb_data *data) {
   bool is_one_bit = data->format.field_bits == 1 || mb_holds_bits(data->span.table);
-  return (struct mb_value){data->span, data->format, is_one_bit || strcmp(data->type, "bool") == 0};
+  return (struct mb_value){data->format, data->span, is_one_bit || strcmp(data->type, "bool") == 0};
 }
 
 static int join_bus(struct mb_bus *bus, struct mb_slave *slave, mb_report_fn *report,

@@ -147,6 +147,8 @@ static enum watch watch_for(const struct section *section, int column, const boo
     return is_refused(section, SCALE, flagged) ? WATCH_NOTHING : WATCH_EVERYTHING;
   if (heading_suggests_encoding(heading))
     return WATCH_EVERYTHING;
+  if (heading_suggests_limits(heading))
+    return WATCH_LIMITS;
   if (heading_is_harmless(heading) || header_rank(heading, ADDRESS) > 0)
     return WATCH_NOTHING;
   return heading_suggests_remarks(heading) ? WATCH_REMARKS : WATCH_CODES;

@@ -24,6 +24,18 @@ static bool lacks_scale(const struct import_entry *entry) {
   return !entry->states_scale && !entry->is_flag;
 }
 
+static bool hints_at_scale(const struct import_entry *entry, const char *cell, enum watch watch) {
+  if (!lacks_scale(entry))
+    return false;
+  if (entry->is_float)
+    return watch != WATCH_LIMITS && may_name_scale(cell);
+  return may_name_scale(cell) || may_show_fraction(cell);
+}
+
+static bool lacks_bit(const struct import_entry *entry) {
+  return entry->is_flag && entry->first_bit < 0 && !mb_holds_bits(entry->span.table);
+}
+
 static const char *likely_role(const char *heading) {
   if (heading_suggests_scale(heading))
     return role_names[SCALE];
@@ -47,10 +59,10 @@ static void check_other_columns(struct import *import, const struct import_entry
           "column %d (\"%.60s\") may change the value; add --column %s=%d if that is "
           "what it holds, or --column ignore=%d if it changes nothing",
           column + 1, heading, likely_role(heading), column + 1, column + 1);
-    else if (lacks_scale(entry) && may_name_scale(cell))
+    else if (hints_at_scale(entry, cell, watch) || (lacks_bit(entry) && may_name_bit(cell)))
       ASK(import, entry->row,
-          "the text in column %d (\"%.60s\") may give a scale or a shift; write that in a "
-          "Scale or Shift column, or add --column ignore=%d if it gives none",
+          "column %d (\"%.60s\") suggests a scale, a shift or a bit; write that in a column "
+          "of its own, or add --column ignore=%d if there is none",
           column + 1, heading, column + 1);
   }
 }
@@ -64,7 +76,9 @@ static bool repeats_or_lacks(const struct import_entry *entry, const struct impo
 static bool may_share_scale(const struct import_entry *entry, const struct import_entry *first) {
   bool loses_scale = first->scale != 1 && lacks_scale(entry) && !*entry->cells[SCALE];
   bool loses_shift = first->shift != 0 && !*entry->cells[SHIFT];
-  return (loses_scale || loses_shift) && !entry->is_flag && repeats_or_lacks(entry, first, UNIT) &&
+  bool is_alike =
+      !entry->is_flag && !names_a_state(entry->cells[NAME]) && entry->is_float == first->is_float;
+  return (loses_scale || loses_shift) && is_alike && repeats_or_lacks(entry, first, UNIT) &&
          repeats_or_lacks(entry, first, SCALE);
 }
 

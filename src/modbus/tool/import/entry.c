@@ -161,8 +161,7 @@ static void read_order(struct import *import, struct import_entry *entry, int or
     entry->order = MB_ABCD; /* which is left unsaid */
 }
 
-static void check_format(struct import *import, const struct import_entry *entry,
-                         const struct mb_format *format) {
+static void check_format(struct import *import, const struct import_entry *entry) {
   const char *type = entry->register_type;
   bool is_measurement = entry->span.count > 1 || entry->scale != 1 || entry->conversion.unit;
   if (mb_holds_bits(entry->span.table) && is_measurement)
@@ -174,7 +173,7 @@ static void check_format(struct import *import, const struct import_entry *entry
         "the size does not fit the type %s; correct one, or leave the row out with --skip", type);
   else if (entry->span.address + entry->span.count > MB_ADDRESSES)
     ASK(import, entry->row, "a %s runs past the last register; leave it out with --skip", type);
-  else if (format->kind == MB_FLOAT && entry->first_bit >= 0)
+  else if (entry->is_float && entry->first_bit >= 0)
     ASK(import, entry->row,
         "a %s has no bits to pick; correct the row, or leave it out with --skip", type);
 }
@@ -187,13 +186,14 @@ static void read_format(struct import *import, struct import_entry *entry, struc
   struct error error;
   if (entry->register_type && mb_format_set_type(&format, entry->register_type, &error) == 0)
     entry->span.count = mb_format_words(&format);
+  entry->is_float = format.kind == MB_FLOAT;
   read_bits(import, entry, format.bits);
   if (entry->first_bit >= 0)
     entry->is_flag = entry->first_bit == entry->last_bit;
   read_order(import, entry, type.order);
   scaling_apply(import, entry);
   if (entry->register_type)
-    check_format(import, entry, &format);
+    check_format(import, entry);
 }
 
 const char *entry_read(struct import *import, struct import_entry *entry) {

@@ -27,13 +27,37 @@ bool heading_suggests_remarks(const char *heading) {
                       "name desc beschreib comment kommentar remark bemerk note info detail");
 }
 
-bool heading_is_harmless(const char *heading) {
-  static struct pattern harmless = {
+bool heading_suggests_limits(const char *heading) {
+  static struct pattern limits = {
       .text = "^((min|max|minimum|maximum|default|initial|lower|upper)(value|limit)?|"
-              "(value|data)?range|step(size)?|no|nr|num|sn|index|id|(device|slave|unit)id|slave|"
-              "page|group|category|.*version|(poll|scan)(interval)?|interval)$"};
+              "(value|data)?range|step(size)?)$"};
   char key[KEY_SIZE];
-  return strcmp(heading, "#") == 0 || matches(&harmless, bare_key_of(heading, key), NULL, 0);
+  return matches(&limits, bare_key_of(heading, key), NULL, 0);
+}
+
+bool heading_is_harmless(const char *heading) {
+  char key[KEY_SIZE];
+  return strcmp(heading, "#") == 0 || key_mentions(heading, "version firmware interval") ||
+         is_listed(key_of(heading, key),
+                   "no nr num sn index id deviceid slaveid unitid slave page group category poll");
+}
+
+bool may_show_fraction(const char *text) {
+  static struct pattern fraction = {
+      .text = "^[-+]?[0-9]+(\\.[0-9]*|,[0-9]?)[1-9]$|[x#]\\.[x#]|"
+              "(=|\\.\\.|…|~|[0-9] ?(-|–|to)) ?[-+]?[0-9]+(\\.[0-9]+|,[0-9]{1,2})($|[^0-9=.])"};
+  return matches(&fraction, text, NULL, 0);
+}
+
+bool may_name_bit(const char *text) {
+  static struct pattern bit = {.text = "\\bbit ?[0-9]"};
+  return matches(&bit, text, NULL, 0);
+}
+
+bool names_a_state(const char *name) {
+  static struct pattern state = {
+      .text = "(status|state|mode|fault|error|detected|leak|code|count|word|flags)[ _0-9]*$"};
+  return matches(&state, name, NULL, 0);
 }
 
 bool may_name_scale(const char *text) {

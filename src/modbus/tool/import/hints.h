@@ -7,9 +7,14 @@
 bool heading_suggests_scale(const char *heading);
 bool heading_suggests_encoding(const char *heading);
 bool heading_suggests_remarks(const char *heading);
+bool heading_suggests_limits(const char *heading);
 bool heading_is_harmless(const char *heading);
 
 bool may_name_scale(const char *text);
+/* As in "235 = 23.5 °C" or "0.0-100.0", which an integer with no scale cannot be. */
+bool may_show_fraction(const char *text);
+bool may_name_bit(const char *text);
+bool names_a_state(const char *name);
 bool may_name_another_order(const char *text);
 bool may_name_hexadecimal(const char *text);
 

@@ -21,7 +21,7 @@ enum decimal_mark { MARK_UNKNOWN, POINT, COMMA };
 enum radix { RADIX_UNKNOWN, DECIMAL, HEXADECIMAL };
 
 /* What it takes for a column's cell to raise a question, beyond any role that the column has. */
-enum watch { WATCH_NOTHING, WATCH_REMARKS, WATCH_CODES, WATCH_EVERYTHING };
+enum watch { WATCH_NOTHING, WATCH_LIMITS, WATCH_REMARKS, WATCH_CODES, WATCH_EVERYTHING };
 
 /* The rows from one header to the next. */
 struct section {
@@ -44,7 +44,7 @@ struct import_entry {
   const char *register_type; /* NULL while it is open */
   int order;                 /* an enum mb_order, or -1 if it is not stated */
   int first_bit, last_bit;   /* -1 for the whole value */
-  bool is_flag;
+  bool is_flag, is_float;
   bool states_scale;
   double scale, shift; /* which give the value in `unit` */
   char unit[UNIT_SIZE];

@@ -112,6 +112,8 @@ static enum scaling scaling_of(const struct import *import, const struct section
     return MULTIPLY;
   if (is_listed(heading, "divisor divider divisionfactor"))
     return DIVIDE;
+  if (is_listed(heading, "exponent"))
+    return EXPONENT;
   return is_listed(heading, "decimals decimalplaces") ? DECIMALS : SCALING_UNKNOWN;
 }
 

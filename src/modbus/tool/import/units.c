@@ -16,19 +16,21 @@ static void copy_group(const char *text, regmatch_t group, char copy[static UNIT
 
 bool unit_split(const char *cell, struct unit_parts *parts) {
   static struct pattern range = {
-      .text = "^[-+]?[0-9][0-9.,]* ?[^0-9 ]{0,3} ?(-|–|—|~|…|\\.\\.+|to|bis) ?[-+]?[0-9]"};
+      .text = "^[-+]?[0-9][0-9.,]* ?[^0-9 ^e]{0,3} ?(-|–|—|~|…|\\.\\.+|to|bis) ?[-+]?[0-9]"};
   /* "230 V" is more likely a rating than a factor, and "100 %" a limit. */
   static struct pattern limit = {.text = "^10+ ?%?$"};
   static struct pattern leading = {
       .text = "^((x|×|\\*|1/)? ?(10*|[0-9]*[.,][0-9]+)) ?([^0-9/.,^ ].*|)$"};
   static struct pattern trailing = {.text = "^(.*[^ (]) ?\\(?((x|×|\\*|/|÷) ?[0-9][0-9.,]*)\\)?$"};
-  static struct pattern unclear = {.text = "(^|[^a-z^0-9/-]|x)[0-9]+($|[^/0-9])|/10|^bit ?[0-9]"};
+  static struct pattern unclear = {
+      .text = "(^|[^a-z^0-9/-]|x)[0-9]+($|[^/0-9])|/10|^bit ?[0-9]|e-[0-9]"};
   static struct pattern states = {.text = "[=:]|^[0-9]+ ?(-|–) ?[a-z]"};
   *parts = (struct unit_parts){0};
-  if (is_blank(cell) || matches(&range, cell, NULL, 0))
+  if (is_blank(cell))
     return true;
-  if (matches(&states, cell, NULL, 0) || strlen(cell) >= UNIT_SIZE)
-    return !may_name_scale(cell);
+  if (matches(&range, cell, NULL, 0) || matches(&states, cell, NULL, 0) ||
+      strlen(cell) >= UNIT_SIZE)
+    return !may_name_scale(cell) && !may_show_fraction(cell);
   regmatch_t groups[5];
   if (!matches(&limit, cell, NULL, 0) && matches(&leading, cell, groups, 5)) {
     copy_group(cell, groups[1], parts->factor);
