@@ -25,6 +25,7 @@ struct mb_reply {
   int requests_sent;
   enum mb_fault fault;    /* after a failure */
   bool heard_other_reply; /* in place of the right one */
+  bool withheld; /* the request was not sent, since its reply could not be told from a late one */
   int size;
   uint8_t data[256]; /* after a success, as on the wire */
 };

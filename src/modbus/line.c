@@ -64,6 +64,7 @@ static int ask(struct mb_line *line, int unit, const struct mb_request *request,
   struct mb_port *port = line->stream.port;
   reply->requests_sent = 0;
   reply->heard_other_reply = false;
+  reply->withheld = false;
 
   bool reused = mb_port_is_open(port);
   int status = connect_and_ask(&exchange, error);

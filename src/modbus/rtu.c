@@ -109,9 +109,11 @@ static int send_markers(struct mb_exchange *exchange, int most_ignored, struct e
   return ignored;
 }
 
+/* The unit can hold only one reply, so giving up on one rival starts the wait anew for all. */
 static bool is_overdue(const struct mb_exchange *exchange) {
-  double sent_seconds = owed_like(exchange, exchange->request).sent_seconds;
-  double since_seconds = fmax(sent_seconds, unit_of(exchange)->heard_seconds);
+  const struct mb_rtu_unit *unit = unit_of(exchange);
+  double since_seconds = fmax(unit->heard_seconds, unit->gave_up_seconds);
+  since_seconds = fmax(since_seconds, owed_like(exchange, exchange->request).sent_seconds);
   return clock_monotonic_seconds() >= since_seconds + patience_seconds(exchange);
 }
 
@@ -125,6 +127,7 @@ static int get_past_rival(struct mb_exchange *exchange, struct error *error) {
   if (!has_rival(exchange, exchange->request))
     return await_unhurried_turn(exchange, error);
   if (is_overdue(exchange)) {
+    unit->gave_up_seconds = clock_monotonic_seconds();
     mb_rtu_unit_release(unit, &exchange->line->listener);
     return await_unhurried_turn(exchange, error);
   }
@@ -151,8 +154,8 @@ static int clear_backlog(struct mb_exchange *exchange, struct error *error) {
   return 0;
 }
 
-/* Whether the reply in hand can only be the request's own, which it then settles. */
-static bool settles_all(struct mb_exchange *exchange) {
+/* Settles the reply in hand, and returns whether it can only be the request's own. */
+static bool take_reply(struct mb_exchange *exchange) {
   return mb_rtu_unit_take_own(unit_of(exchange), &exchange->frame, &exchange->line->listener,
                               clock_monotonic_seconds());
 }
@@ -167,17 +170,19 @@ static int ask_again(struct mb_exchange *exchange, struct error *error) {
   /* It has answered before and after the markers, so it was not just away. */
   if (unit->habit == MB_HABIT_UNKNOWN && unit->unheard_markers >= MARKER_KINDS)
     unit->habit = MB_IGNORES_MARKERS;
-  return settles_all(exchange) ? 0 : fail_in_doubt(exchange, error);
+  return take_reply(exchange) ? 0 : fail_in_doubt(exchange, error);
 }
 
 int mb_rtu_ask(struct mb_exchange *exchange, struct error *error) {
   const struct mb_request *request = exchange->request;
   struct mb_rtu_unit *unit = unit_of(exchange);
-  if (has_rival(exchange, request) && get_past_rival(exchange, error) < 0)
+  if (has_rival(exchange, request) && get_past_rival(exchange, error) < 0) {
+    exchange->reply->withheld = true;
     return -1;
+  }
   if (mb_exchange(exchange, request, error) < 0)
     return -1;
-  if (!settles_all(exchange) && ask_again(exchange, error) < 0)
+  if (!take_reply(exchange) && ask_again(exchange, error) < 0)
     return -1;
   if (request->span.count && !mb_is_exception(&exchange->frame))
     remember_answer(unit, request);

@@ -16,6 +16,7 @@ struct mb_rtu_unit {
 
   /* For the markers of rtu.c: */
   struct mb_span answered[2]; /* its last read, and the last before that of another shape */
+  double gave_up_seconds;     /* when a read was last sent in spite of an overdue one like it */
   int marker_kind;            /* the one to try next */
   int unheard_markers;        /* sent since `heard_seconds` */
   enum { MB_HABIT_UNKNOWN, MB_ANSWERS_MARKERS, MB_IGNORES_MARKERS } habit;

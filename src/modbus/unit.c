@@ -37,7 +37,8 @@ static int probe(struct mb_unit *unit) {
   if (there)
     return 0;
   note_failure(unit, witness, reply.fault);
-  choose_next_witness(unit);
+  if (!reply.withheld)
+    choose_next_witness(unit);
   return -1;
 }
 

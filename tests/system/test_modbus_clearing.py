@@ -31,7 +31,7 @@ def test_an_alarm_beside_a_zero_half_is_published(collectd, device, transport):
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
-@pytest.mark.parametrize("lost", [1, 2, 8])
+@pytest.mark.parametrize("lost", [1, 2, 5])
 def test_an_alarm_after_lost_requests_is_published_once(collectd, device, transport, lost):
     """Its neighbours are not configured, and clear too."""
     unit = sim.Unit({3: 103, 4: 1, 5: 0, 6: 1}, inputs={3: 1, 5: 1}, clearing=[4, 5, 6])

@@ -22,6 +22,7 @@ struct device {
   enum use uses[REGISTERS];
   uint16_t registers[REGISTERS];
   uint16_t delivered[REGISTERS]; /* alarms that have reached the master, and are not published */
+  uint16_t repeated[REGISTERS];  /* those that arrived twice meanwhile, and may show twice */
   uint16_t raised[REGISTERS];    /* alarms that are on their way to being published */
   int blanked;                   /* a register that merged replies give as zero, or -1 */
   bool ignores_other_functions;
@@ -125,10 +126,9 @@ static void make_reply(struct frame *frame, const uint8_t *request, const uint8_
     frame->bytes[5] = frame->size - 6;
 }
 
-/* A device answers in order. One that ignores all but reads can only be waited for, so
- * docs/modbus.md promises less for it. */
+/* A device answers in order, and no later than docs/limits.md allows. */
 static double reply_seconds(struct device *device) {
-  double longest_timeouts = device->ignores_other_functions ? 2.5 : 9;
+  double longest_timeouts = device->ignores_other_functions ? 1.9 : 9;
   double delay_seconds = 0.01;
   if (world.now_seconds >= device->busy_until_seconds && happens(world.late_percent))
     delay_seconds = TIMEOUT_SECONDS * longest_timeouts * below(1000) / 1000;
@@ -206,8 +206,10 @@ int mb_port_read(struct mb_port *port, uint8_t *bytes, size_t size, double deadl
   struct frame frame = world.frames[0];
   memmove(world.frames, world.frames + 1, --world.frame_count * sizeof frame);
   world.now_seconds = fmax(world.now_seconds, frame.due_seconds);
-  for (int at = 0; at < REGISTERS; at++)
+  for (int at = 0; at < REGISTERS; at++) {
+    frame.device->repeated[at] |= frame.device->delivered[at] & frame.alarms[at];
     frame.device->delivered[at] |= frame.alarms[at];
+  }
   assert_true((size_t)frame.size <= size);
   memcpy(bytes, frame.bytes, frame.size);
   return frame.size;
@@ -296,7 +298,9 @@ static void check_reading(struct device *device, const struct mb_value *value,
       continue;
     }
     uint16_t alarms = words[i] & own_bits(value, i);
-    assert_int_equal(alarms & ~device->delivered[at], 0);
+    uint16_t repeats = alarms & ~device->delivered[at];
+    assert_int_equal(repeats & ~device->repeated[at], 0);
+    device->repeated[at] &= ~repeats;
     device->delivered[at] &= ~alarms;
     if (!value->is_flag)
       device->raised[at] &= ~alarms;

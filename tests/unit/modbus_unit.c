@@ -48,7 +48,7 @@ static bool is_busy(double wait_seconds) {
 static int answer(void *context, struct mb_span span, double wait_seconds, struct mb_reply *reply,
                   struct error *error) {
   (void)context;
-  reply->requests_sent = 1;
+  *reply = (struct mb_reply){.requests_sent = 1};
   if (is_busy(wait_seconds)) {
     reply->fault = MB_BUSY;
     return error_set(error, "busy");
