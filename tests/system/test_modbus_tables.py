@@ -57,11 +57,19 @@ def test_one_run_lists_every_question():
     ]
 
 
-def test_merged_cells_are_asked_about_and_then_filled_in():
-    table = "Address;Type;Scale;Unit\n30001;S16;0,1;°C\n30002;S16;;\n30003;S16;;\n30004;U16;1;V\n"
+def test_merged_cells_are_asked_about_and_only_those_are_filled_in():
+    rows = ["Supply;0,1;°C", "Return;;", "Air;;", "Pump status;;", "Bus;0,1;V", "Fan;;rpm"]
+    table = "Address;Type;Name;Scale;Unit\n"
+    table += "".join(f"{30001 + i};S16;{row}\n" for i, row in enumerate(rows))
     assert "  rows 3-4: an empty scale" in imported(table).stderr
+    assert "  rows 3-4: an empty scale" in imported(table, "--merged", "address").stderr
     values = values_in(imported(table, "--merged", "scale,unit").stdout)
-    assert [scale for *_, scale in values.values()] == [0.1, 0.1, 0.1, 1]
+    assert [scale for *_, scale in values.values()] == [0.1, 0.1, 0.1, 1, 0.1, 1]
+
+
+def test_a_title_counts_for_rows_that_are_chosen_below_it():
+    table = "All values are in tenths\nAddress,Type\n30001,U16\n30002,U16\n"
+    assert "  row 1: " in imported(table, "--rows", "4-4").stderr
 
 
 def test_a_column_number_is_not_carried_into_a_section_with_other_columns():

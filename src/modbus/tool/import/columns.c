@@ -76,8 +76,8 @@ static int find_column(struct import *import, struct section *section, enum role
   if (rival != NO_COLUMN && role != NAME) {
     const char *name = role_names[role];
     ASK(import, section->header,
-        "columns %d (\"%.60s\") and %d (\"%.60s\") could both be the %s; choose with "
-        "--column %s=%d or --column %s=%d",
+        "columns %d (\"%.60s\") and %d (\"%.60s\") could both be the %s; choose with --column "
+        "%s=%d or --column %s=%d",
         found + 1, section_heading(section, found), rival + 1, section_heading(section, rival),
         name, name, found + 1, name, rival + 1);
   }

@@ -52,45 +52,35 @@ static void check_other_columns(struct import *import, const struct import_entry
     if (!*heading && column >= entry->section->header->count)
       ASK(import, entry->row,
           "there is text past the last heading, so a separator in a cell may have moved the "
-          "others; "
-          "correct the row or the header, or leave the row out with --skip");
+          "others; correct the row or the header" OR_SKIP);
     else if (watch == WATCH_EVERYTHING || (watch == WATCH_CODES && is_code(entry, cell)))
       ASK(import, entry->row,
-          "column %d (\"%.60s\") may change the value; add --column %s=%d if that is "
-          "what it holds, or --column ignore=%d if it changes nothing",
+          "column %d (\"%.60s\") may change the value; add --column %s=%d if that is what it "
+          "holds, or --column ignore=%d if it changes nothing",
           column + 1, heading, likely_role(heading), column + 1, column + 1);
     else if (hints_at_scale(entry, cell, watch) || (lacks_bit(entry) && may_name_bit(cell)))
       ASK(import, entry->row,
-          "column %d (\"%.60s\") suggests a scale, a shift or a bit; write that in a column "
-          "of its own, or add --column ignore=%d if there is none",
+          "column %d (\"%.60s\") suggests a scale, a shift or a bit; write that in a column of its "
+          "own, or add --column ignore=%d if there is none",
           column + 1, heading, column + 1);
   }
-}
-
-static bool repeats_or_lacks(const struct import_entry *entry, const struct import_entry *first,
-                             enum role role) {
-  return !*entry->cells[role] || strcmp(entry->cells[role], first->cells[role]) == 0;
 }
 
 /* A spreadsheet saves a merged cell in its first row only. */
 static bool may_share_scale(const struct import_entry *entry, const struct import_entry *first) {
   bool loses_scale = first->scale != 1 && lacks_scale(entry) && !*entry->cells[SCALE];
   bool loses_shift = first->shift != 0 && !*entry->cells[SHIFT];
-  bool is_alike =
-      !entry->is_flag && !names_a_state(entry->cells[NAME]) && entry->is_float == first->is_float;
-  return (loses_scale || loses_shift) && is_alike && repeats_or_lacks(entry, first, UNIT) &&
-         repeats_or_lacks(entry, first, SCALE);
+  return (loses_scale || loses_shift) && rows_may_share(entry, first, SCALE);
 }
 
 static void check_merged_cells(struct import *import) {
   const struct import_entry *first = import->entries;
-  for (size_t i = 1; i < import->entry_count && !import->knows_merged; i++) {
+  for (size_t i = 1; i < import->entry_count && !import->knows_merged_scales; i++) {
     const struct import_entry *entry = &import->entries[i];
     if (entry->row->number == entry[-1].row->number + 1 && may_share_scale(entry, first))
       ASK(import, entry->row,
-          "an empty scale, unit or shift may be merged with the cell above; if so add "
-          "--merged with those roles, as in --merged scale,unit; if empty means none, --merged "
-          "none");
+          "an empty scale, unit or shift may be merged with the cell above; if so add --merged "
+          "with those roles, as in --merged scale,unit; if empty means none, --merged none");
     else
       first = entry;
   }
@@ -100,26 +90,25 @@ static bool takes_whole_registers(const struct import_entry *entry) {
   return entry->first_bit < 0 && !strchr(entry->register_type, '8');
 }
 
-/* The usual cause is a wrong type or a bit that was missed, which would give believable nonsense.
- */
+/* The usual cause is a wrong type or a missed bit, which would give believable nonsense. */
 static int check_overlaps(struct import *import, struct error *error) {
-  int(*rows)[MB_ADDRESSES] = calloc(MB_INPUT_REGISTERS + 1, sizeof *rows);
-  if (!rows)
+  bool(*taken)[MB_ADDRESSES] = calloc(MB_INPUT_REGISTERS + 1, sizeof *taken);
+  if (!taken)
     return error_no_memory(error);
   for (size_t i = 0; i < import->entry_count; i++) {
     const struct import_entry *entry = &import->entries[i];
     if (!entry->register_type || !takes_whole_registers(entry))
       continue;
     for (int word = 0; word < entry->span.count; word++) {
-      int *owner = &rows[entry->span.table][(entry->span.address + word) % MB_ADDRESSES];
-      if (*owner)
+      bool *is_taken = &taken[entry->span.table][(entry->span.address + word) % MB_ADDRESSES];
+      if (*is_taken)
         ASK(import, entry->row,
-            "this shares a register with an earlier row; correct the types or the "
-            "tables, or choose among the rows with --rows or --skip");
-      *owner = entry->row->number;
+            "this shares a register with an earlier row; correct the types or the tables, or "
+            "choose among the rows with --rows or --skip");
+      *is_taken = true;
     }
   }
-  free(rows);
+  free(taken);
   return 0;
 }
 

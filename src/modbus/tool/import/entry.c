@@ -7,8 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A flag is WORD=ANSWER; or just ANSWER, for the rows whose cell is empty. Returns NULL for none.
- */
+/* A flag is WORD=ANSWER; or just ANSWER, for an empty cell. Returns NULL if none applies. */
 static const char *flagged_answer(const struct flag_list *flags, const char *cell) {
   char wanted[KEY_SIZE], key[KEY_SIZE], word[KEY_SIZE];
   key_of(cell, wanted);
@@ -40,8 +39,8 @@ static void read_table(struct import *import, struct import_entry *entry) {
   entry->span.table = entry_stated_table(import, entry);
   if (!is_blank(cell) && !entry->span.table)
     ASK(import, entry->row,
-        "\"%.64s\" is no known table; add --table '%.64s=TABLE' with holding, "
-        "input, coils or discrete",
+        "\"%.64s\" is no known table; add --table '%.64s=TABLE' with holding, input, coils or "
+        "discrete",
         cell, cell);
   if (!is_blank(cell) || !entry->titled_table)
     return;
@@ -61,23 +60,20 @@ static void read_span(struct import *import, struct import_entry *entry) {
       numbering == NUMBERING_MANUAL || (!numbering && address_is_manual(entry->written, &manual));
   if (!numbering) {
     ASK(import, entry->row,
-        "the numbering of the addresses is open; add --numbering wire if the first "
-        "register is 0, --numbering from-1 if it is 1, or --numbering manual if it is 30001 or "
-        "40001");
+        "the numbering of the addresses is open; add --numbering wire if the first register is 0, "
+        "--numbering from-1 if it is 1, or --numbering manual if it is 30001 or 40001");
     entry->span.address = (int)(entry->written.number % MB_ADDRESSES);
   } else if (address_resolve(entry->written, numbering, &entry->span, &error) < 0) {
-    ASK(import, entry->row, "%s; check --numbering, or leave the row out with --skip",
-        error.message);
+    ASK(import, entry->row, "%s; check --numbering" OR_SKIP, error.message);
   }
   if (!entry->span.table && !may_be_manual && is_blank(entry->cells[TABLE]))
     ASK(import, entry->row,
-        "the kind of register is not given; add --table holding (function 3) or "
-        "--table input (function 4)%s",
+        "the kind of register is not given; add --table holding (function 3) or --table input "
+        "(function 4)%s",
         entry->section->columns[TABLE] == NO_COLUMN ? "" : ", or --merged table for merged cells");
 }
 
-/* A "Size" may count registers, bytes or bits, so it gives the registers only where that is clear.
- */
+/* A "Size" may count registers, bytes or bits. Returns 0 unless it is clear which. */
 static int size_in_registers(const struct import_entry *entry) {
   char heading[KEY_SIZE];
   key_of(section_heading(entry->section, entry->section->columns[SIZE]), heading);
@@ -110,13 +106,13 @@ static struct data_type read_type(struct import *import, const struct import_ent
     ASK(import, entry->row, "\"%.64s\" of --type is no RegisterType", answer);
   else if (!type.name && !*cell)
     ASK(import, entry->row,
-        "there is no data type; name its column with --column type=HEADING, or add "
-        "--type TYPE with a RegisterType or skip%s",
+        "there is no data type; name its column with --column type=HEADING, or add --type TYPE "
+        "with a RegisterType or skip%s",
         entry->section->columns[TYPE] == NO_COLUMN ? "" : ", or --merged type for merged cells");
   else if (!type.name)
     ASK(import, entry->row,
-        "the type \"%.64s\" is unknown, or differs by vendor; add --type '%.64s=TYPE' "
-        "with a RegisterType or skip",
+        "the type \"%.64s\" is unknown, or differs by vendor; add --type '%.64s=TYPE' with a "
+        "RegisterType or skip, and put any scale that it implies in a Scale column",
         cell, cell);
   return type;
 }
@@ -137,9 +133,8 @@ static void read_bits(struct import *import, struct import_entry *entry, int bit
   }
   if (entry->first_bit < 0 || entry->first_bit >= bits || entry->last_bit >= bits)
     ASK(import, entry->row,
-        "\"%.64s\" is not a bit from 0 to %d, or a range of them; correct it, or "
-        "leave the row out with --skip",
-        cell, bits - 1);
+        "\"%.64s\" is not a bit from 0 to %d, or a range of them; correct the row" OR_SKIP, cell,
+        bits - 1);
 }
 
 static void read_order(struct import *import, struct import_entry *entry, int order_in_type) {
@@ -148,8 +143,7 @@ static void read_order(struct import *import, struct import_entry *entry, int or
   if (order == ORDER_UNSTATED && !is_blank(cell))
     order = ORDER_OPEN;
   if (order >= 0 && order_in_type >= 0 && order != order_in_type)
-    ASK(import, entry->row,
-        "the type and the byte order disagree; correct one, or leave the row out with --skip");
+    ASK(import, entry->row, "the type and the byte order disagree; correct the row" OR_SKIP);
   if (order_in_type >= 0 || order == ORDER_UNSTATED)
     order = order_in_type;
   entry->order = order >= 0 ? order : import->order - 1;
@@ -166,16 +160,14 @@ static void check_format(struct import *import, const struct import_entry *entry
   bool is_measurement = entry->span.count > 1 || entry->scale != 1 || entry->conversion.unit;
   if (mb_holds_bits(entry->span.table) && is_measurement)
     ASK(import, entry->row,
-        "this would be a coil or a discrete input, but has the type, scale or unit "
-        "of a register; check --numbering and --table");
+        "this would be a coil or a discrete input, but has the type, scale or unit of a register; "
+        "check --numbering and --table");
   else if (!fits_size(entry) && entry->first_bit < 0)
-    ASK(import, entry->row,
-        "the size does not fit the type %s; correct one, or leave the row out with --skip", type);
+    ASK(import, entry->row, "the size does not fit the type %s; correct the row" OR_SKIP, type);
   else if (entry->span.address + entry->span.count > MB_ADDRESSES)
-    ASK(import, entry->row, "a %s runs past the last register; leave it out with --skip", type);
+    ASK(import, entry->row, "a %s runs past the last register; correct the row" OR_SKIP, type);
   else if (entry->is_float && entry->first_bit >= 0)
-    ASK(import, entry->row,
-        "a %s has no bits to pick; correct the row, or leave it out with --skip", type);
+    ASK(import, entry->row, "a %s has no bits to pick; correct the row" OR_SKIP, type);
 }
 
 static void read_format(struct import *import, struct import_entry *entry, struct data_type type) {

@@ -73,8 +73,8 @@ bool may_name_scale(const char *text) {
 bool may_name_another_order(const char *text) {
   static struct pattern another = {
       .text = "little.?endian|(byte|word).?swap|swapped|\\b(cdab|badc|dcba)\\b|"
-              "(low(er)?.?(order.)?(word|register|byte)|ls[wb]).{0,12}first|least.significant.("
-              "word|register)"};
+              "(low(er)?.?(order.)?(word|register|byte)|ls[wb]).{0,12}first|"
+              "least.significant.(word|register)"};
   static struct pattern any = {.text = "endian|(byte|word).?order|reihenfolge"};
   static struct pattern usual = {.text = "big.?endian|abcd|(high.?word|msw).?first"};
   return matches(&another, text, NULL, 0) ||

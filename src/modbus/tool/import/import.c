@@ -74,14 +74,14 @@ static void name_after_file(const char *path, char name[static MB_NAME_SIZE]) {
 }
 
 static int parse_merged(char *list, struct import *import, struct error *error) {
-  import->knows_merged = *list;
-  if (strcasecmp(list, "none") == 0)
-    return 0;
   for (char *rest, *name = strtok_r(list, ",", &rest); name; name = strtok_r(NULL, ",", &rest)) {
     int role = parse_choice(name, role_names, error);
-    if (role < 0 || role == ROLES)
+    bool is_none = strcasecmp(name, "none") == 0;
+    if (role >= 0 && role < ROLES)
+      import->merged[role] = true;
+    else if (!is_none)
       return error_set(error, "--merged: \"%s\" is not a column's role", name);
-    import->merged[role] = true;
+    import->knows_merged_scales |= is_none || role == SCALE || role == UNIT || role == SHIFT;
   }
   return 0;
 }

@@ -56,7 +56,8 @@ struct import {
   int numbering, radix, order, scaling, decimal_mark;
   struct flag_list column_flags, type_flags, table_flags;
   char rows[256], skipped_rows[1024]; /* lists such as "3,5-9" */
-  bool merged[ROLES], knows_merged;
+  bool merged[ROLES];
+  bool knows_merged_scales; /* --merged has said whether scales, units and shifts are */
 
   struct sheet sheet;
   const struct sheet_row *best_header;
@@ -72,6 +73,7 @@ struct import {
 
 #define ORDER_CHOICES                                                                              \
   "--byte-order ABCD (high register first), --byte-order CDAB (low first), BADC or DCBA"
+#define OR_SKIP ", or leave it out with --skip"
 #define ASK(import, row, ...) questions_add(&(import)->questions, (row)->number, __VA_ARGS__)
 
 /* header.c */
@@ -92,6 +94,9 @@ int columns_check_flags(const struct import *import, struct error *error);
 int rows_collect(struct import *import, struct error *error);
 /* Returns whether a list such as "3,5-9" holds the number, or -1 if it is no such list. */
 int rows_include(const char *list, int number);
+/* Whether an empty cell could be merged with the one above. A state shares no scale or unit. */
+bool rows_may_share(const struct import_entry *entry, const struct import_entry *above,
+                    enum role role);
 bool rows_is_skipped(const struct import *import, const struct sheet_row *row);
 
 /* numbering.c */

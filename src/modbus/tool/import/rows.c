@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SKIP_HINT "correct the row, or leave it out with --skip"
-
 int rows_include(const char *list, int number) {
   bool found = false;
   for (char *rest;; list = rest + 1) {
@@ -65,27 +63,38 @@ static bool may_be_value(const struct import_entry *entry) {
 static void ask_for_address(struct import *import, const struct import_entry *entry) {
   if (entry->section->columns[ADDRESS] == NO_COLUMN)
     ASK(import, entry->row,
-        "no column looks like the address in the header in row %d; name it with "
-        "--column address=HEADING, or leave the rows out with --skip",
+        "no column looks like the address in the header in row %d; name it with --column "
+        "address=HEADING, or leave these rows out with --skip",
         entry->section->header->number);
   else if (*entry->cells[ADDRESS])
     ASK(import, entry->row,
-        "\"%.64s\" is not an address such as 100, 0x64, 30101 or 100-101; " SKIP_HINT,
+        "\"%.64s\" is not an address such as 100, 0x64, 30101 or 100-101; correct the row" OR_SKIP,
         entry->cells[ADDRESS]);
   else
     ASK(import, entry->row,
-        "there is no address; if it is in a cell merged with the row above, add "
-        "--merged address; else " SKIP_HINT);
+        "there is no address; if it is in a cell merged with the row above, add --merged address; "
+        "else correct the row" OR_SKIP);
+}
+
+bool rows_may_share(const struct import_entry *entry, const struct import_entry *above,
+                    enum role role) {
+  if (role != SCALE && role != SHIFT && role != UNIT)
+    return true;
+  const char *type = type_from_word(entry->cells[TYPE], 1).name;
+  const char *unit = entry->cells[UNIT];
+  bool is_state = *entry->cells[BIT] || names_a_state(entry->cells[NAME]) ||
+                  (type && strcmp(type, TYPE_BIT) == 0);
+  return !is_state && (!*unit || strcmp(unit, above->cells[UNIT]) == 0);
 }
 
 static void fill_cells(const struct import *import, struct import_entry *entry) {
-  const struct import_entry *above = import->entry_count ? entry - 1 : NULL;
-  bool may_be_merged = above && above->row + 1 == entry->row && !only_cell(entry->row);
-  for (enum role role = 0; role < ROLES; role++) {
+  for (enum role role = 0; role < ROLES; role++)
     entry->cells[role] = sheet_cell(entry->row, entry->section->columns[role]);
-    if (!*entry->cells[role] && import->merged[role] && may_be_merged)
-      entry->cells[role] = above->cells[role];
-  }
+  if (!import->entry_count || entry[-1].row + 1 != entry->row || only_cell(entry->row))
+    return;
+  for (enum role role = 0; role < ROLES; role++)
+    if (import->merged[role] && !*entry->cells[role] && rows_may_share(entry, entry - 1, role))
+      entry->cells[role] = entry[-1].cells[role];
 }
 
 static bool hides_a_row(const struct sheet_row *row) {
@@ -101,16 +110,14 @@ static bool hides_a_row(const struct sheet_row *row) {
 static bool take_value(struct import *import, struct import_entry *entry) {
   if (hides_a_row(entry->row)) {
     ASK(import, entry->row,
-        "one cell seems to hold a whole row, through another separator or a stray "
-        "quote; " SKIP_HINT);
+        "one cell seems to hold a whole row, through another separator or a stray quote; correct "
+        "the row" OR_SKIP);
     return true;
   }
   if (!entry->section) {
     if (!may_be_value_above_header(import, entry->row))
       return false;
-    ASK(import, entry->row,
-        "this may be a value, but has no header above it; add one, or leave the row out with "
-        "--skip");
+    ASK(import, entry->row, "this may be a value, but has no header above it; add one" OR_SKIP);
     return true;
   }
   fill_cells(import, entry);
@@ -177,8 +184,9 @@ int rows_collect(struct import *import, struct error *error) {
       continue;
     if (header_is(import, row))
       take_header(import, &walk, row);
-    else if (rows_include(import->rows, row->number) != 0 &&
-             take_other(import, &walk, row, error) < 0)
+    else if (rows_include(import->rows, row->number) == 0)
+      import->is_text[i] = only_cell(row); /* a title may speak of the chosen rows too */
+    else if (take_other(import, &walk, row, error) < 0)
       return -1;
   }
   return columns_check_flags(import, error);

@@ -58,8 +58,7 @@ static double read_decimal(struct import *import, const struct import_entry *ent
   struct error error;
   if (!strpbrk(text, "xX") && parse_number(plain, -1e30, 1e30, &value, &error) == 0)
     return value;
-  ASK(import, entry->row,
-      "the %s \"%.64s\" is not a fixed number; correct it, or leave the row out with --skip",
+  ASK(import, entry->row, "the %s \"%.64s\" is not a fixed number; correct the row" OR_SKIP,
       role_names[role], entry->cells[role]);
   return NAN;
 }
@@ -93,12 +92,10 @@ static double read_factor(struct import *import, const struct import_entry *entr
   double scale = scale_from(scaling, number);
   if (!scaling && (number <= 0 || number > 1))
     ASK(import, entry->row,
-        "vendors mean different things by such a scale; add --scale multiply, "
-        "--scale divide, --scale exponent (of ten) or --scale decimals");
+        "vendors mean different things by such a scale; add --scale multiply, --scale divide, "
+        "--scale exponent (of ten) or --scale decimals");
   else if (!isnan(number) && !isnormal(scale))
-    ASK(import, entry->row,
-        "the %s \"%.64s\" gives no usable factor; check it and --scale, or leave the row out with "
-        "--skip",
+    ASK(import, entry->row, "the %s \"%.64s\" gives no usable factor; check it and --scale" OR_SKIP,
         role_names[role], entry->cells[role]);
   return scale;
 }
@@ -121,8 +118,7 @@ static enum scaling scaling_of(const struct import *import, const struct section
 static void read_unit(struct import *import, struct import_entry *entry) {
   struct unit_parts parts;
   if (!unit_split(entry->cells[UNIT], &parts)) {
-    ASK(import, entry->row,
-        "the unit \"%.64s\" is unclear; write it like \"0.1 kW\", or leave the row out with --skip",
+    ASK(import, entry->row, "the unit \"%.64s\" is unclear; write it like \"0.1 kW\"" OR_SKIP,
         entry->cells[UNIT]);
     return;
   }
@@ -134,8 +130,8 @@ static void read_unit(struct import *import, struct import_entry *entry) {
       read_factor(import, entry, parts.factor, UNIT, is_bare ? MULTIPLY : import->scaling);
   if ((factor != 1 || !*parts.name) && entry->scale != 1)
     ASK(import, entry->row,
-        "both the scale and the unit have a factor; remove one that only repeats "
-        "the other, or make them one");
+        "both the scale and the unit have a factor; remove one that only repeats the other, or "
+        "make them one");
   entry->scale *= factor;
   entry->states_scale = true;
 }

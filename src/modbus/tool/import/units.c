@@ -15,15 +15,19 @@ static void copy_group(const char *text, regmatch_t group, char copy[static UNIT
 }
 
 bool unit_split(const char *cell, struct unit_parts *parts) {
+  /* "4-20 mA", "2 V to 10 V" */
   static struct pattern range = {
       .text = "^[-+]?[0-9][0-9.,]* ?[^0-9 ^e]{0,3} ?(-|–|—|~|…|\\.\\.+|to|bis) ?[-+]?[0-9]"};
   /* "230 V" is more likely a rating than a factor, and "100 %" a limit. */
   static struct pattern limit = {.text = "^10+ ?%?$"};
+  /* "0.1 V", "x10 W", "1/10 °C"; and "V/10", "°C (x10)" */
   static struct pattern leading = {
       .text = "^((x|×|\\*|1/)? ?(10*|[0-9]*[.,][0-9]+)) ?([^0-9/.,^ ].*|)$"};
   static struct pattern trailing = {.text = "^(.*[^ (]) ?\\(?((x|×|\\*|/|÷) ?[0-9][0-9.,]*)\\)?$"};
+  /* Any other number, except as in "m3/h" or "1/min". */
   static struct pattern unclear = {
       .text = "(^|[^a-z^0-9/-]|x)[0-9]+($|[^/0-9])|/10|^bit ?[0-9]|e-[0-9]"};
+  /* "0=off, 1=on", "0 - off" */
   static struct pattern states = {.text = "[=:]|^[0-9]+ ?(-|–) ?[a-z]"};
   *parts = (struct unit_parts){0};
   if (is_blank(cell))
