@@ -1,14 +1,13 @@
 #include "sheet.h"
 
 #include "../grid.h"
-#include "modbus/grow.h"
+#include "base/array.h"
 
 #include <csv.h>
 #include <stdbool.h>
 #include <string.h>
 
 #define MAX_ROWS 100000
-#define MAX_COLUMNS 256
 #define NARROW_SPACE "\u202f" /* between thousands, in French */
 
 struct builder {
@@ -46,7 +45,7 @@ static char *trim(char *text) {
 }
 
 static bool append_cell(struct sheet_row *row, char *cell) {
-  char **cells = mb_grow(row->cells, row->count, sizeof *cells);
+  char **cells = array_with_room(row->cells, row->count, sizeof *cells);
   if (!cells)
     return false;
   row->cells = cells;
@@ -60,7 +59,9 @@ static void add_cell(void *field, size_t size, void *context) {
   struct sheet_row *row = &builder->row;
   int column = builder->column++;
   const char *text = size ? trim(field) : "";
-  if (!*text || column >= MAX_COLUMNS || builder->failure)
+  if (*text && column >= SHEET_MAX_COLUMNS)
+    builder->sheet->too_wide_row = row->number;
+  if (!*text || column >= SHEET_MAX_COLUMNS || builder->failure)
     return;
   bool stored = true;
   while (stored && row->count <= column)
@@ -75,7 +76,7 @@ static void keep_row(struct builder *builder) {
     builder->failure = "it has more rows than the limit of 100000";
     return;
   }
-  struct sheet_row *rows = mb_grow(sheet->rows, sheet->count, sizeof *rows);
+  struct sheet_row *rows = array_with_room(sheet->rows, sheet->count, sizeof *rows);
   if (!rows) {
     builder->failure = "out of memory";
     return;
