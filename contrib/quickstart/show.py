@@ -109,7 +109,11 @@ def main() -> None:
                         values[key] = (now, float(entry["values"][0]))
             elif "Notification:" in line or not re.search(r"\[info\]|successfully loaded", line):
                 log.append(
-                    re.sub(r"(?:\[info\] )?Notification: severity = (\w+).*message =", r"\1", line.strip())
+                    re.sub(
+                        r"(?:\[info\] )?Notification: severity = (\w+).*message =",
+                        r"\1",
+                        line.strip(),
+                    )
                 )
         values = {key: entry for key, entry in values.items() if now - entry[0] < FORGET_SECONDS}
         draw(values, log)

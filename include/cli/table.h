@@ -2,7 +2,7 @@
 #ifndef TABLE_H
 #define TABLE_H
 
-#include "cli/terminal.h"
+#include "base/terminal.h"
 #include "report/matrix.h"
 #include "report/outcome.h"
 

@@ -30,9 +30,10 @@ struct level {
 struct counter_rule {
   double window_seconds;        /* over which rises add up, the older ones counting less */
   double (*limit)(int counter); /* for that time; 0 if no rise is too much */
-  int earlier_rises;            /* how many sweeps must have found a rise before, without a lull */
-  double held_seconds;          /* how long it then stays high; as long a lull starts it afresh */
-  const char *excused_by;       /* an event of the same part, during which rises are normal */
+  int earlier_rises; /* how many sweeps must have found a rise before, without a lull. With 0, each
+                        rise counts alone */
+  double held_seconds;    /* how long it then stays high; as long a lull starts it afresh */
+  const char *excused_by; /* an event of the same part, during which rises are normal */
 };
 
 /* When events are a fault. Until then they warn. */

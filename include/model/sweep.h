@@ -93,9 +93,10 @@ struct sweep {
   bool unsettled;  /* another sweep soon could declare or clear a fault */
   bool has_news;   /* store it, even if it is a health or passive run that changed no verdict */
   bool is_partial; /* it covers only some of the block's links, and leaves the others untouched */
-  bool health_is_costly; /* each health run has to start the driver */
-  char cut_short[140];   /* why a test that had begun did not run to its end; else empty */
-  double stray_share;    /* the share of links lately found low although all their parts are well */
+  bool observes_every_device; /* even if it is partial; not stored */
+  bool health_is_costly;      /* each health run has to start the driver */
+  char cut_short[140];        /* why a test that had begun did not run to its end; else empty */
+  double stray_share; /* the share of links lately found low although all their parts are well */
   /* "driver 580.1": a change may shift every link alike. The first word names that warning. */
   char software[32];
 };

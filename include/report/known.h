@@ -42,6 +42,7 @@ struct known {
   size_t block_count;
   struct outcome outcome;
   double proven_wall_seconds; /* of the oldest reading that health rests on; else 0 */
+  json_t *newest;             /* when any block last measured each kind of link of each device */
   json_t *doubts;             /* an array of sentences: why health is not proven */
 };
 
@@ -56,6 +57,13 @@ bool known_block_counts(const struct known_block *block);
 
 /* Fills in each loaded block's `media`. */
 void known_find_coverage(struct known *known);
+
+/* The device's kind of link that has waited longest. Its time is INFINITY if there is none. */
+struct coverage known_least_proven(const struct known *known, const char *device);
+
+/* Says so in `doubts` if the block's last sweep failed. */
+void known_doubt_failure(const struct known *known, const struct known_block *block,
+                         json_t *doubts);
 
 /* Whether later sweeps of its block, under other settings, have taken its place. */
 bool known_is_superseded(const struct known *known, const struct known_block *block);

@@ -1,7 +1,7 @@
 #include "arguments.h"
 
+#include "base/terminal.h"
 #include "base/text.h"
-#include "cli/terminal.h"
 
 #include <getopt.h>
 #include <string.h>

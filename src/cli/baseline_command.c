@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 
 #include "base/clock.h"
+#include "base/grid.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "cli/table.h"
@@ -44,18 +45,15 @@ static json_t *link_record(const char *file, const struct link *link) {
                    "accepted", history->accepted);
 }
 
-static void print_link(const struct link *link) {
+static void add_row(struct grid *grid, const struct link *link) {
   const struct history *history = &link->history;
-  struct part_name name = part_link_name(link->src, link->dst);
-  if (strlen(name.text) > LINK_COLUMNS) {
-    terminal_say(TONE_PLAIN, "%s", name.text);
-    *name.text = '\0';
-  }
-  terminal_say(verdict_is_bad(&history->verdict) ? TONE_FAULT : TONE_PLAIN,
-               "%-*s %-19s %11s %11s  %s%s", LINK_COLUMNS, name.text, link->test,
-               table_quantity(link, history->baseline).text,
-               table_quantity(link, history->value).text, link_state_names[history->verdict.state],
-               history->accepted ? " (accepted)" : "");
+  grid->tone = verdict_is_bad(&history->verdict) ? TONE_FAULT : TONE_PLAIN;
+  grid_add(grid, "%s", part_link_name(link->src, link->dst).text);
+  grid_add(grid, "%s", link->test);
+  grid_add(grid, "%s", table_quantity(link, history->baseline).text);
+  grid_add(grid, "%s", table_quantity(link, history->value).text);
+  grid_add(grid, "%s%s", link_state_names[history->verdict.state],
+           history->accepted ? " (accepted)" : "");
 }
 
 static bool concerns_request(const struct request *request, const struct fault *fault) {
@@ -65,24 +63,38 @@ static bool concerns_request(const struct request *request, const struct fault *
   return !request->parts[0];
 }
 
-static void show(const struct request *request, const char *file, const struct sweep *sweep) {
-  bool json = request->options->common.json;
-  if (!json) {
-    terminal_say(TONE_HEADING, "%s on %s", file, words_this_host().text);
-    printf("%-*s %-19s %11s %11s  state\n", LINK_COLUMNS, "link", "test", "baseline", "last");
-  }
-  for (const struct link *link = sweep->links; link && link < sweep->links + sweep->link_count;
-       link++) {
-    if (link->retired || !amend_wants_link(request->parts, sweep, link))
-      continue;
-    if (json)
-      outcome_print_record(link_record(file, link));
-    else
-      print_link(link);
-  }
-  for (size_t i = 0; i < sweep->fault_count && !json; i++)
+static bool is_shown(const struct request *request, const struct sweep *sweep, size_t link) {
+  return !sweep->links[link].retired &&
+         amend_wants_link(request->parts, sweep, &sweep->links[link]);
+}
+
+static int show_table(const struct request *request, const char *file, const struct sweep *sweep,
+                      struct error *error) {
+  struct grid grid;
+  terminal_say(TONE_HEADING, "%s on %s", file, words_this_host().text);
+  if (grid_open(&grid, "llrrl", "link|test|baseline|last|state", error) < 0)
+    return -1;
+  grid.gap = 1;
+  grid.longest_label = LINK_COLUMNS;
+  for (size_t i = 0; i < sweep->link_count; i++)
+    if (is_shown(request, sweep, i))
+      add_row(&grid, &sweep->links[i]);
+  if (grid_print(&grid, error) < 0)
+    return -1;
+  for (size_t i = 0; i < sweep->fault_count; i++)
     if (concerns_request(request, &sweep->faults[i]))
       table_print_stored_fault(&sweep->faults[i], clock_wall_seconds());
+  return 0;
+}
+
+static int show(const struct request *request, const char *file, const struct sweep *sweep,
+                struct error *error) {
+  if (!request->options->common.json)
+    return show_table(request, file, sweep, error);
+  for (size_t i = 0; i < sweep->link_count; i++)
+    if (is_shown(request, sweep, i))
+      outcome_print_record(link_record(file, &sweep->links[i]));
+  return 0;
 }
 
 /* Returns how many readings and checks changed. */
@@ -186,12 +198,12 @@ static int handle(struct request *request, struct error *error) {
 
   bool did_something = false;
   for (size_t i = 0; i < request->count; i++) {
-    long count = 1;
-    if (request->action == SHOW)
-      show(request, request->files[i].name, &request->sweeps[i]);
-    else if ((count = change(request, request->files[i].name, &request->sweeps[i], error)) < 0)
+    const char *file = request->files[i].name;
+    long count = request->action == SHOW ? show(request, file, &request->sweeps[i], error)
+                                         : change(request, file, &request->sweeps[i], error);
+    if (count < 0)
       return -1;
-    did_something |= count > 0;
+    did_something |= count > 0 || request->action == SHOW;
   }
   if (!did_something && request->parts[0])
     return refuse_part(request, request->parts[0], error);

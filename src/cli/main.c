@@ -1,4 +1,5 @@
 #include "arguments.h"
+#include "base/terminal.h"
 #include "cli/table.h"
 #include "model/record.h"
 #include "os/installed.h"
@@ -136,11 +137,5 @@ int main(int argc, char **argv) {
   /* A file size limit is then a write error, like a full disk. */
   signal(SIGXFSZ, SIG_IGN);
   struct error error;
-  int status = run(argc, argv, &error);
-  if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
-    status = error_from_errno(&error, "cannot write the output");
-  if (status >= 0)
-    return status;
-  fprintf(stderr, "linkprobe: %s\n", error.message);
-  return EXIT_ERROR;
+  return terminal_finish(run(argc, argv, &error), EXIT_ERROR, &error);
 }

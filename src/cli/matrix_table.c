@@ -1,5 +1,6 @@
 #include "matrix_table.h"
 
+#include "base/grid.h"
 #include "base/text.h"
 #include "cli/table.h"
 #include "report/words.h"
@@ -17,6 +18,8 @@
 
 struct legend {
   bool has_mark[MARK_LOW + 1];
+  bool has_failed;
+  struct error *error;
   bool has_gap;
   bool has_skip;
   bool lacks_reference;
@@ -104,22 +107,26 @@ static struct layout choose_layout(const struct matrix *matrix, struct legend *l
   return layout;
 }
 
-static void print_band(const struct layout *layout, int first, int end) {
+static int print_band(const struct layout *layout, int first, int end, struct error *error) {
   const struct matrix *matrix = layout->matrix;
-  printf("%-*s", layout->label_width, CORNER);
+  char alignment[GRID_MAX_COLUMNS] = "l";
+  memset(alignment + 1, 'r', end - first);
+  struct grid grid;
+  if (grid_open(&grid, alignment, CORNER, error) < 0)
+    return -1;
+  grid.gap = layout->gap;
   for (int column = first; column < end; column++)
-    printf("%*s", layout->gap + layout->widths[column],
-           label_of(layout, &matrix->columns, column).text);
-  putchar('\n');
+    grid_add(&grid, "%s", label_of(layout, &matrix->columns, column).text);
   for (int row = 0; row < matrix->rows.count; row++) {
-    printf("%-*s", layout->label_width, matrix->rows.names[row]);
+    grid.tone = TONE_PLAIN;
+    grid_add(&grid, "%s", matrix->rows.names[row]);
     for (int column = first; column < end; column++) {
       const struct link *link = matrix->cells[row][column];
-      terminal_cell(note_marks(layout->legend, link), layout->gap + layout->widths[column],
-                    cell_of(link, matrix->unit, layout->with_expected).text);
+      grid.tone = note_marks(layout->legend, link);
+      grid_add(&grid, "%s", cell_of(link, matrix->unit, layout->with_expected).text);
     }
-    putchar('\n');
   }
+  return grid_print(&grid, error);
 }
 
 /* Columns that do not fit go on below, under their own heading. */
@@ -132,7 +139,7 @@ static void print_bands(const struct layout *layout) {
       if (width > TERMINAL_COLUMNS)
         break;
     }
-    print_band(layout, first, end);
+    layout->legend->has_failed |= print_band(layout, first, end, layout->legend->error) < 0;
   }
   for (int column = 0; column < columns->count && layout->is_numbered; column++)
     terminal_say(TONE_PLAIN, "[%d] %s", column + 1, columns->names[column]);
@@ -219,8 +226,8 @@ static void print_test(const struct matrix *matrix, void *context) {
 }
 
 int matrix_table_print_all(const struct sweep *sweep, struct error *error) {
-  struct legend legend = {0};
-  if (matrix_for_each(sweep, print_test, &legend, error) < 0)
+  struct legend legend = {.error = error};
+  if (matrix_for_each(sweep, print_test, &legend, error) < 0 || legend.has_failed)
     return -1;
   if (legend.ends_in_a_line)
     putchar('\n');

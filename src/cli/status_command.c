@@ -11,13 +11,12 @@ struct status_options {
 static int show_part(const struct known *known, const char *name, bool json, struct error *error) {
   struct known_part part;
   int status = known_part_find(known, name, &part, error);
-  if (status == 0) {
-    if (json)
-      known_part_print_json(known, &part);
-    else
-      status_print_part(known, &part);
+  if (status == 0 && json)
+    known_part_print_json(known, &part);
+  else if (status == 0)
+    status = status_print_part(known, &part, error);
+  if (status == 0)
     status = outcome_status(&part.outcome);
-  }
   known_part_clear(&part);
   return status;
 }

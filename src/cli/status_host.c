@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/table.h"
 
+#include <math.h>
 #include <string.h>
 
 static const struct fault *print_faults(const struct known *known, bool warnings) {
@@ -52,7 +53,8 @@ static void print_coverage(const struct known *known) {
     const struct known_block *block = &known->blocks[i];
     if (block->is_superseded)
       terminal_say(TONE_PLAIN, "  %-14s under other settings %s; that no longer counts",
-                   block->title.text, ago(known, block->sweep.wall_seconds).text);
+                   block->title.text,
+                   ago(known, fmax(block->sweep.wall_seconds, block->failure.wall_seconds)).text);
     else if (!block->medium_count)
       terminal_say(TONE_PLAIN, "  %-14s nothing", block->title.text);
     for (int j = 0; j < block->medium_count && known_block_counts(block); j++)

@@ -1,19 +1,20 @@
 /* linkprobe status PART: the reasoning, the readings behind it, and the part's history. */
 #include "status_tables.h"
 
+#include "base/grid.h"
 #include "base/text.h"
 #include "cli/table.h"
 #include "report/matrix.h"
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define MAX_READINGS 12
 #define MEDIA_IN_A_ROW 3
 #define LINK_COLUMNS 27
-#define DAY_COLUMNS 22
 
-static void print_reading(const struct known *known, const struct link *link) {
+static void add_reading(struct grid *grid, const struct known *known, const struct link *link) {
   const struct history *history = &link->history;
   bool is_low = verdict_is_bad(&history->verdict);
   enum mark mark = proof_link_is_unproven(link) ? MARK_DOUBT : MARK_NONE;
@@ -29,29 +30,35 @@ static void print_reading(const struct known *known, const struct link *link) {
   if (history->measured_wall_seconds)
     age = words_duration(known->now_wall_seconds - history->measured_wall_seconds);
 
-  char name[PART_SIZE + TEST_SIZE];
-  snprintf(name, sizeof name, "%s to %s %s", link->src, link->dst, link->test);
-  if (strlen(name) > LINK_COLUMNS) {
-    terminal_say(TONE_PLAIN, "  %s", name);
-    *name = '\0';
-  }
-  terminal_say(table_tone_of_mark(mark), "  %-*s %11s %5s%-1s %11s %-9s %8s", LINK_COLUMNS, name,
-               value.text, share, mark_signs[mark], table_quantity(link, history->expected).text,
-               history->accepted ? "accepted" : history->expected_from, age.text);
+  grid->tone = table_tone_of_mark(mark);
+  grid_add(grid, "%s to %s %s", link->src, link->dst, link->test);
+  grid_add(grid, "%s", value.text);
+  grid_add(grid, "%s%-1s", share, mark_signs[mark]);
+  grid_add(grid, "%s", table_quantity(link, history->expected).text);
+  grid_add(grid, "%s", history->accepted ? "accepted" : history->expected_from);
+  grid_add(grid, "%s", age.text);
 }
 
-static void print_readings(const struct known *known, const struct part_facts *facts) {
+static int print_readings(const struct known *known, const struct part_facts *facts,
+                          struct error *error) {
   if (!facts->link_count)
-    return;
+    return 0;
   putchar('\n');
   terminal_say(TONE_HEADING, "Readings of %s, the worst first (! low; ? low, but not proven)",
                facts->block->title.text);
-  printf("  %-*s %11s %5s  %11s %-9s %8s\n", LINK_COLUMNS, "link and test", "measured", "share",
-         "expected", "from", "age");
+  struct grid grid;
+  if (grid_open(&grid, "lrrrlr", "link and test|measured|share |expected|from|age", error) < 0)
+    return -1;
+  grid.indent = 2;
+  grid.gap = 1;
+  grid.longest_label = LINK_COLUMNS;
   for (size_t i = 0; i < facts->link_count && i < MAX_READINGS; i++)
-    print_reading(known, facts->links[i]);
+    add_reading(&grid, known, facts->links[i]);
+  if (grid_print(&grid, error) < 0)
+    return -1;
   if (facts->link_count > MAX_READINGS)
     printf("  and %zu more, which --json lists\n", facts->link_count - MAX_READINGS);
+  return 0;
 }
 
 static const struct day *find_day(const struct series *series, int number) {
@@ -72,11 +79,18 @@ static struct words day_cell(const struct day *day) {
 }
 
 /* A row for each day on which one of these series was measured. */
-static void print_days_of(const struct known *known, const struct series *series, size_t count) {
-  printf("  %-10s", "day (UTC)");
+static int print_days_of(const struct known *known, const struct series *series, size_t count,
+                         struct error *error) {
+  char alignment[MEDIA_IN_A_ROW + 2] = "l";
+  memset(alignment + 1, 'r', count);
+
+  struct grid grid;
+  if (grid_open(&grid, alignment, "day (UTC)", error) < 0)
+    return -1;
+  grid.indent = 2;
+  grid.gap = 1;
   for (size_t i = 0; i < count; i++)
-    printf(" %*.*s mean  min", DAY_COLUMNS - 11, DAY_COLUMNS - 11, series[i].medium);
-  putchar('\n');
+    grid_add(&grid, "%.11s mean  min", series[i].medium);
   int today = (int)(known->now_wall_seconds / DAY_SECONDS);
   for (int number = today - HISTORY_DAYS + 1; number <= today; number++) {
     bool is_measured = false;
@@ -84,20 +98,23 @@ static void print_days_of(const struct known *known, const struct series *series
       is_measured |= find_day(&series[i], number) != NULL;
     if (!is_measured)
       continue;
-    printf("  %s", words_day(number * DAY_SECONDS).text);
+    grid_add(&grid, "%s", words_day(number * DAY_SECONDS).text);
     for (size_t i = 0; i < count; i++)
-      printf("%*s", DAY_COLUMNS, day_cell(find_day(&series[i], number)).text);
-    putchar('\n');
+      grid_add(&grid, "%s", day_cell(find_day(&series[i], number)).text);
   }
+  return grid_print(&grid, error);
 }
 
-static void print_days(const struct known *known, const struct history_log *log) {
+static int print_days(const struct known *known, const struct history_log *log,
+                      struct error *error) {
   for (size_t first = 0; first < log->series_count; first += MEDIA_IN_A_ROW) {
-    size_t left = log->series_count - first;
     putchar('\n');
     terminal_say(TONE_HEADING, "Each day's rate, and its level as a share of what was expected");
-    print_days_of(known, &log->series[first], left < MEDIA_IN_A_ROW ? left : MEDIA_IN_A_ROW);
+    size_t count = MIN(log->series_count - first, MEDIA_IN_A_ROW);
+    if (print_days_of(known, &log->series[first], count, error) < 0)
+      return -1;
   }
+  return 0;
 }
 
 static void print_episodes(const struct history_log *log) {
@@ -116,8 +133,8 @@ static void print_episodes(const struct history_log *log) {
   }
 }
 
-static void print_facts(const struct known *known, const char *name,
-                        const struct part_facts *facts) {
+static int print_facts(const struct known *known, const char *name, const struct part_facts *facts,
+                       struct error *error) {
   const struct sweep *sweep = &facts->block->sweep;
   table_print_device(known_part_device(facts->block, name));
   for (size_t i = 0; i < sweep->fault_count; i++)
@@ -129,18 +146,22 @@ static void print_facts(const struct known *known, const char *name,
   }
   for (size_t i = 0; i < json_array_size(facts->reasons); i++)
     terminal_say(TONE_PLAIN, "  %s", json_string_value(json_array_get(facts->reasons, i)));
-  print_readings(known, facts);
-  print_days(known, &facts->log);
+  if (print_readings(known, facts, error) < 0 || print_days(known, &facts->log, error) < 0)
+    return -1;
   print_episodes(&facts->log);
   putchar('\n');
+  return 0;
 }
 
-void status_print_part(const struct known *known, const struct known_part *part) {
+int status_print_part(const struct known *known, const struct known_part *part,
+                      struct error *error) {
   char subject[sizeof part->name + sizeof known->host.text + 4];
   snprintf(subject, sizeof subject, "%s on %s", part->name, known->host.text);
   terminal_say(TONE_HEADING, "%s at %s", subject, words_time(known->now_wall_seconds).text);
   for (size_t i = 0; i < part->fact_count; i++)
-    print_facts(known, part->name, &part->facts[i]);
+    if (print_facts(known, part->name, &part->facts[i], error) < 0)
+      return -1;
   table_print_doubts(part->doubts);
   table_print_verdict(subject, &part->outcome);
+  return 0;
 }

@@ -6,6 +6,7 @@
 
 void status_print_host(const struct known *known);
 
-void status_print_part(const struct known *known, const struct known_part *part);
+int status_print_part(const struct known *known, const struct known_part *part,
+                      struct error *error);
 
 #endif

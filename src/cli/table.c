@@ -39,7 +39,7 @@ void table_print_job_verdict(const char *subject, const struct outcome *outcome,
                              const char *hosts) {
   /* The list is there to be copied, so it is never broken or cut. */
   printf("Verdict for %s: ", subject);
-  terminal_cell(tone_of_outcome(outcome), 0, outcome_words(outcome).text);
+  terminal_print(tone_of_outcome(outcome), outcome_words(outcome).text);
   printf(". Hosts to avoid: %s%s\n", *hosts ? "--exclude=" : "none", hosts);
 }
 

@@ -49,6 +49,7 @@ void gpu_observe_presence(const struct gpu_observer *self) {
     observation_say(present, "the GPU %s", gpu->obstacle);
   }
   observe_count(machine, self->sweep);
+  self->sweep->observes_every_device = !machine->is_partial;
 }
 
 static void add_count(struct sweep *sweep, const struct gpu *gpu, const char *type, int current,

@@ -12,17 +12,14 @@ static double limit(int counter) {
   return gpu_counters[counter].most_per_minute;
 }
 
-/* It quotes those that rose too quickly by themselves, or else all that rose. */
 static void describe(struct observation *errors) {
   double minutes = fmax(1, errors->gap_seconds / 60);
-  char quick[160] = "", all[160] = "";
+  char quick[160] = "";
   for (int i = 0; i < errors->count_count; i++) {
-    if (errors->rises[i])
-      TEXT_APPEND(all, ", ", "%.0f %s", errors->rises[i], gpu_counters[i].words);
-    if (errors->rises[i] / minutes > limit(i))
+    if (limit(i) && errors->rises[i] / minutes >= limit(i))
       TEXT_APPEND(quick, ", ", "%.0f %s", errors->rises[i], gpu_counters[i].words);
   }
-  observation_say(errors, "its links had %s within %.0f min", *quick ? quick : all, ceil(minutes));
+  observation_say(errors, "its links had %s within %.0f min", quick, ceil(minutes));
   TEXT_COPY(errors->signature, "link errors");
 }
 

@@ -28,7 +28,7 @@ static struct gpu_rates design_rates(const struct gpu_task *task,
 }
 
 static const struct gauge design_rate_gauge = {"design_rate", OBSERVED_STATE, .only_warns = true,
-                                               .is_shown_by_links = true};
+                                               .is_routine = true, .is_shown_by_links = true};
 static const struct gauge acs_gauge = {"acs", OBSERVED_STATE, .medium = "pcie", .only_warns = true};
 static const struct gauge slow_access_gauge = {"slow_peer_access", OBSERVED_STATE, .medium = "pcie",
                                                .only_warns = true};

@@ -105,8 +105,12 @@ static int run_own_tests(struct gpu_runner *self, struct error *error) {
   struct run *run = self->client.run;
   const struct gpu_options *options = (const struct gpu_options *)run->options;
   self->first_load = host_load_now();
-  if (gpu_plan_make(&self->plan, &self->machine, options, run->sweep, error) < 0 ||
-      gpu_runner_yield(self, error) < 0)
+  if (gpu_plan_make(&self->plan, &self->machine, options, run->sweep, error) < 0) {
+    /* Options that do not fit the node say nothing against it. */
+    run->is_trial = true;
+    return -1;
+  }
+  if (gpu_runner_yield(self, error) < 0)
     return -1;
   struct error failure;
   bool failed = !run->options->health && run_plan(self, &failure) < 0;

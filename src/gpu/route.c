@@ -193,6 +193,9 @@ void gpu_route_describe(const struct gpu_machine *machine, const struct gpu_test
                         int dst, size_t bytes, struct link *link) {
   struct gpu_route route = gpu_route_find(machine, src, dst);
   struct gpu_rates rates = test->is_plain ? gpu_route_rates(&route, bytes) : (struct gpu_rates){0};
+  /* NVLink has wires of its own for each way. The figure is only shown. */
+  if (test->two_way && is_pair(src, dst) && !route.is_on_pcie)
+    rates.typical = 2 * gpu_route_rates(&route, bytes).typical;
   TEXT_COPY(link->class, route.class);
   TEXT_COPY(link->medium, route.medium);
   name_hardware(machine, src, dst, link);

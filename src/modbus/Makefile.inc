@@ -55,7 +55,7 @@ if BUILD_MODBUS_TOOL
 pkglibexec_PROGRAMS += linkprobe-modbus
 linkprobe_modbus_SOURCES = src/modbus/tool/address.c src/modbus/tool/conf_file.c \
 	src/modbus/tool/conf_syntax.c src/modbus/tool/file.c src/modbus/tool/find.c \
-	src/modbus/tool/flags.c src/modbus/tool/grid.c src/modbus/tool/main.c src/modbus/tool/place.c \
+	src/modbus/tool/flags.c src/modbus/tool/main.c src/modbus/tool/place.c \
 	src/modbus/tool/read.c src/modbus/tool/read_range.c src/modbus/tool/read_values.c \
 	src/modbus/tool/registers.c src/modbus/tool/scan.c src/modbus/tool/values.c \
 	src/modbus/tool/import/columns.c src/modbus/tool/import/doubts.c \

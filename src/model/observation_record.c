@@ -80,7 +80,7 @@ json_t *observation_to_json(const struct observation *self, enum record_scope sc
   put(record, "kind", text("status"));
   put(record, "part", text(self->part));
   put(record, "name", text(self->name));
-  put(record, "state", text(link_state_names[self->seen]));
+  put(record, "state", self->is_unjudged ? NULL : text(link_state_names[self->seen]));
   put(record, "type", self->kind ? text(observation_kind_names[self->kind]) : NULL);
   put(record, "value", number_if_known(self->level.value));
   put(record, "expected", number_if_known(self->expected.value));

@@ -2,8 +2,8 @@
 
 static const struct gauge answer_gauge = {"mpi", .kind = OBSERVED_STATE};
 
-/* Hosts are many. That one is well is said only where it is news, and once, to show that the gauge
- * was read. */
+/* Hosts are many. So one that is well is observed only if it was in doubt, or is the first: a sweep
+ * with no observation would not show that any host had answered. */
 static void observe(const struct run *run, const char *part, bool is_down, const char *reason) {
   bool was_read = json_object_get(run->sweep->gauges_read, answer_gauge.name);
   if (!is_down && was_read && !recall_is_open(run->recall, &answer_gauge, part))
@@ -20,7 +20,7 @@ static void keep(const struct run *run, const char *part) {
     sweep_observe(run->sweep, &answer_gauge, part, NULL);
 }
 
-void hosts_observe(const struct fabric *fabric, const struct run *run) {
+void hosts_down_observe(const struct fabric *fabric, const struct run *run) {
   for (int i = 0; i < fabric->host_count; i++) {
     const struct host *host = &fabric->hosts[i];
     bool down = host->state == LINK_DOWN;

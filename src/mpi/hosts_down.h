@@ -5,6 +5,6 @@
 #include "launch/fabric.h"
 #include "run/probe.h"
 
-void hosts_observe(const struct fabric *fabric, const struct run *run);
+void hosts_down_observe(const struct fabric *fabric, const struct run *run);
 
 #endif

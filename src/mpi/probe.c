@@ -17,17 +17,17 @@
 /* A first failure may be a neighbour's, so the task then gets a try alone. */
 #define FAILURES_TILL_DOWN 2
 
-struct place {
+struct position {
   int number;
 };
 static const struct message_field turn_fields[] = {
-    {"turn", &int_field, MEMBER_OF(struct place, number)}, {0}};
-static const struct fact_type rotation_type = {"rotation", sizeof(struct place), turn_fields};
+    {"turn", &int_field, MEMBER_OF(struct position, number)}, {0}};
+static const struct fact_type rotation_type = {"rotation", sizeof(struct position), turn_fields};
 
 /* The first task that the last sweep did not reach. */
 static const struct message_field unfinished_fields[] = {
-    {"from", &int_field, MEMBER_OF(struct place, number)}, {0}};
-static const struct fact_type unfinished_type = {"unfinished", sizeof(struct place),
+    {"from", &int_field, MEMBER_OF(struct position, number)}, {0}};
+static const struct fact_type unfinished_type = {"unfinished", sizeof(struct position),
                                                  unfinished_fields};
 
 static void *open_sweep(struct run *run, struct error *error) {
@@ -54,7 +54,7 @@ static void *open_sweep(struct run *run, struct error *error) {
 static int choose_rail(struct mpi_sweep *self, int64_t rotation, struct error *error) {
   struct facts *facts = &self->run->sweep->facts;
   self->rotation = rotation;
-  facts_put(facts, &rotation_type, FACT_OF_BLOCK, &(struct place){(int)rotation});
+  facts_put(facts, &rotation_type, FACT_OF_BLOCK, &(struct position){(int)rotation});
   return rails_choose(self->fabric, facts, rotation, error);
 }
 
@@ -62,7 +62,7 @@ static int choose_rail(struct mpi_sweep *self, int64_t rotation, struct error *e
 static int64_t next_rotation(const struct run *run) {
   if (run->options->stores_nothing)
     return run->options->turn;
-  struct place turn;
+  struct position turn;
   bool has_turned = facts_get(&run->sweep->facts, &rotation_type, FACT_OF_BLOCK, &turn);
   return llabs(turn.number) + (has_turned && !run->options->rules.follow_up);
 }
@@ -169,7 +169,7 @@ static int run_steps_from(struct mpi_sweep *self, size_t first, struct error *er
 /* What the last sweep had no time for goes first. */
 static int run_plan(struct mpi_sweep *self, struct error *error) {
   struct facts *facts = &self->run->sweep->facts;
-  struct place task;
+  struct position task;
   facts_get(facts, &unfinished_type, FACT_OF_BLOCK, &task);
   size_t unfinished = (size_t)task.number;
   if (self->job && unfinished && unfinished < self->plan.count &&
@@ -181,7 +181,7 @@ static int run_plan(struct mpi_sweep *self, struct error *error) {
     facts_forget(facts, &unfinished_type, NULL);
   else if (self->plan.first_pending)
     facts_put(facts, &unfinished_type, FACT_OF_BLOCK,
-              &(struct place){(int)self->plan.first_pending});
+              &(struct position){(int)self->plan.first_pending});
   return 0;
 }
 
@@ -232,7 +232,7 @@ static int measure(void *state, struct error *error) {
     status = nccl_report(nccl, error);
   nccl_free(nccl);
   if (status == 0)
-    hosts_observe(self->fabric, self->run);
+    hosts_down_observe(self->fabric, self->run);
   return status;
 }
 

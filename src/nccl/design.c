@@ -11,12 +11,13 @@
  * rate. So only a gross loss is a fault by design, and baselines and siblings find the rest. */
 #define LEAST_OF_NVLINK 0.2
 #define LEAST_OF_OTHERS 0.15
-/* Without GPUDirect, or with PCIe between the GPUs, a faster port is no longer the limit. */
+/* Without GPUDirect, a faster port is no longer the limit. */
 #define HOST_PATH_BYTES_PER_SECOND 20e9
-/* A collective's fixed cost, and how many times that a healthy one may take. */
+/* A collective's fixed cost where none was measured, and how many times that a healthy one may
+ * take. */
 #define START_SECONDS 10e-6
 #define HOP_SECONDS 2e-6
-#define SLOW_COST_FACTOR 10
+#define SLOW_COST_FACTOR 4
 
 /* Bus bandwidths for an endless message; 0 if unknown. */
 struct carrier {
@@ -62,21 +63,32 @@ static struct carrier through_ports(const struct nccl_sweep *sweep, const struct
   const struct nccl_hello *hello = &host->hello;
   double slowest = hello->slow_port_bytes_per_second;
   double fastest = hello->fast_port_bytes_per_second;
-  if (!(transports & NCCL_VIA_GPUDIRECT) || (ranks > 1 && !host->ranks->gpu.is_switched))
+  if (!(transports & NCCL_VIA_GPUDIRECT)) {
     slowest = fmin(slowest, HOST_PATH_BYTES_PER_SECOND);
-  /* Then each hop of the ring leaves the host. */
+    fastest = fmin(fastest, HOST_PATH_BYTES_PER_SECOND);
+  }
+  /* With ThroughPorts, every hop of the ring leaves the host. */
   double sharers = sweep->request.through_ports ? ranks : 1;
   return (struct carrier){TYPICAL_OF_CARRIER * fastest * fmin(ranks, hello->fast_ports) / sharers,
                           LEAST_OF_OTHERS * slowest / sharers};
 }
 
-static void set_design(const struct nccl_sweep *sweep, struct carrier carrier, int rank_count,
-                       struct link *link, const struct nccl_reading *reading) {
+static double fixed_seconds(const struct nccl_sweep *sweep, enum nccl_collective collective) {
+  const struct nccl_reading *latency = &sweep->whole.latency;
+  double measured = latency->outcome == LINK_OK ? latency->seconds : 0;
+  if (measured && collective == NCCL_ALL_REDUCE)
+    return measured;
+  return fmax(measured, START_SECONDS + HOP_SECONDS * sweep->whole.rank_count);
+}
+
+static void set_design(const struct nccl_sweep *sweep, struct carrier carrier,
+                       enum nccl_collective collective, struct link *link,
+                       const struct nccl_reading *reading) {
   /* Sockets go by the CPUs, and ranks on one GPU take turns. */
   if (!carrier.least || reading->transports & NCCL_VIA_SOCKET || nccl_shares_gpus(sweep))
     return;
   double bus_bytes = link->reading.value * reading->seconds;
-  double cost_seconds = START_SECONDS + HOP_SECONDS * rank_count;
+  double cost_seconds = fixed_seconds(sweep, collective);
   link->typical = (float)(bus_bytes / (bus_bytes / carrier.typical + cost_seconds));
   link->least = (float)(bus_bytes / (bus_bytes / carrier.least + SLOW_COST_FACTOR * cost_seconds));
 }
@@ -91,7 +103,7 @@ void nccl_design_pair(const struct nccl_sweep *sweep, const struct nccl_layer *l
                      through_ports(sweep, other->host, 1, transports));
   else if (!layer->is_network)
     carrier = within_host(sweep, own, other, 1);
-  set_design(sweep, carrier, 2, link, &entrant->best);
+  set_design(sweep, carrier, layer->collective, link, &entrant->best);
 }
 
 static struct carrier within_whole_host(const struct nccl_sweep *sweep,
@@ -108,7 +120,7 @@ void nccl_design_whole(const struct nccl_sweep *sweep, enum nccl_collective coll
                        const struct nccl_reading *reading, struct link *link) {
   const struct nccl_crew *crew = &sweep->crew;
   bool uses_ports = reading->transports & NCCL_VIA_RDMA;
-  /* There each GPU's share crosses the fabric by itself, whose width is not known. */
+  /* In an all-to-all each GPU's share crosses the fabric by itself, whose width is not known. */
   if (uses_ports && collective == NCCL_ALL_TO_ALL)
     return;
   struct carrier carrier = {INFINITY, INFINITY};
@@ -117,9 +129,9 @@ void nccl_design_whole(const struct nccl_sweep *sweep, enum nccl_collective coll
       continue;
     if (uses_ports)
       carrier = slower(carrier, through_ports(sweep, host, host->rank_count, reading->transports));
-    else
+    if (!sweep->request.through_ports)
       carrier = slower(carrier, within_whole_host(sweep, host));
   }
   if (isfinite(carrier.least))
-    set_design(sweep, carrier, sweep->whole.rank_count, link, reading);
+    set_design(sweep, carrier, collective, link, reading);
 }

@@ -153,6 +153,15 @@ static void observe_slot(const struct port *port, size_t pcie_index, struct swee
   slot->advice = "check that it is in the right slot";
 }
 
+/* Where the speed is not known, a link can still be too narrow for any that the card has. */
+static struct level read_pcie(const struct port_card *card, double best) {
+  struct level level = pcie_level(card->pcie);
+  double most = pcie_level((struct pcie_link){card->card_limit.generation, card->pcie.width}).value;
+  if (isnan(level.value) && most < best)
+    level.value = most;
+  return level;
+}
+
 static void observe_card(const struct port_host *host, const struct port *port, struct run *run) {
   const struct port *first = port_first_of_card(host, port);
   const struct port_card *card = &port->card;
@@ -163,12 +172,13 @@ static void observe_card(const struct port_host *host, const struct port *port, 
   size_t pcie_index = run->sweep->observation_count;
   struct observation *pcie = sweep_observe(run->sweep, &card_pcie_gauge, name, slot.text);
   pcie->is_unjudged = port != first;
-  pcie->level = pcie_level(card->pcie);
+  double best = recall_best(run->recall, pcie->gauge, slot.text);
+  pcie->level = read_pcie(card, best);
   if (port == first) {
     port_groups_join(port, run->sweep);
     pcie->gathers = GATHERS_TWO;
     pcie->class = model_class(port);
-    pcie->is_proof = isnan(pcie->level.value) && recall_best(run->recall, pcie->gauge, slot.text);
+    pcie->is_proof = isnan(pcie->level.value) && best;
     pcie->design =
         pcie_level((struct pcie_link){MIN(card->card_limit.generation, card->slot_limit.generation),
                                       MIN(card->card_limit.width, card->slot_limit.width)});

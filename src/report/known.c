@@ -99,5 +99,6 @@ void known_close(struct known *known) {
     sweep_clear(&known->blocks[i].sweep);
   free(known->blocks);
   json_decref(known->doubts);
+  json_decref(known->newest);
   state_folder_close(known->folder);
 }

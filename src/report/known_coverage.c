@@ -12,16 +12,11 @@
 #define CLOCK_SLACK_SECONDS 3600
 #define STATUS_MEDIUM "status"
 
-struct survey {
-  const struct known *known;
-  json_t *newest; /* by key, the latest time in any block */
-};
-
 struct key {
   char text[TEST_SIZE + PART_SIZE + MEDIUM_SIZE];
 };
 
-typedef void coverage_visitor(const struct survey *survey, struct known_block *block,
+typedef void coverage_visitor(const struct known *known, struct known_block *block,
                               struct coverage coverage);
 
 static bool is_in_the_future(const struct known *known, double wall_seconds) {
@@ -40,11 +35,16 @@ static struct key key_of(const struct known_block *block, const struct coverage 
   return key;
 }
 
-static void note_newest(const struct survey *self, struct known_block *block,
+static double proven_wall_seconds(const struct known *known, const struct known_block *block,
+                                  const struct coverage *coverage) {
+  return field_number(known->newest, key_of(block, coverage).text);
+}
+
+static void note_newest(const struct known *known, struct known_block *block,
                         struct coverage coverage) {
   struct key key = key_of(block, &coverage);
-  double newest = fmax(field_number(self->newest, key.text), coverage.measured_wall_seconds);
-  json_object_set_new(self->newest, key.text, json_real(newest));
+  double newest = fmax(field_number(known->newest, key.text), coverage.measured_wall_seconds);
+  json_object_set_new(known->newest, key.text, json_real(newest));
 }
 
 /* NULL if there is no room for another. */
@@ -60,7 +60,7 @@ static struct freshness *freshness_of(struct known_block *block, const char *med
   return added;
 }
 
-static void add_coverage(const struct survey *self, struct known_block *block,
+static void add_coverage(const struct known *known, struct known_block *block,
                          struct coverage coverage) {
   /* A block that has never had a plan does not know its kinds of link yet. */
   struct freshness *freshness = freshness_of(block, *coverage.medium ? coverage.medium : "links");
@@ -73,7 +73,7 @@ static void add_coverage(const struct survey *self, struct known_block *block,
     TEXT_COPY(freshness->oldest_device, coverage.device);
     TEXT_COPY(freshness->reason, coverage.reason);
   }
-  double proven = field_number(self->newest, key_of(block, &coverage).text);
+  double proven = proven_wall_seconds(known, block, &coverage);
   if (proven < freshness->proven_wall_seconds) {
     freshness->proven_wall_seconds = proven;
     TEXT_COPY(freshness->least_proven_device, coverage.device);
@@ -83,14 +83,24 @@ static void add_coverage(const struct survey *self, struct known_block *block,
 }
 
 /* What a block leaves out on purpose needs proof all the same. */
-static void add_left_out(const struct survey *self, struct known_block *block) {
-  for (size_t i = 0; i < json_array_size(block->sweep.records); i++) {
-    const json_t *record = json_array_get(block->sweep.records, i);
-    struct coverage coverage = {field_text(record, "device"), field_text(record, "medium"),
-                                .reason = "From and To leave it out"};
-    if (strcmp(field_text(record, "kind"), "left_out") == 0 &&
-        !field_number(self->newest, key_of(block, &coverage).text))
-      add_coverage(self, block, coverage);
+static bool next_left_out(const struct known_block *block, size_t *place,
+                          struct coverage *coverage) {
+  while (*place < json_array_size(block->sweep.records)) {
+    const json_t *record = json_array_get(block->sweep.records, (*place)++);
+    *coverage = (struct coverage){field_text(record, "device"), field_text(record, "medium"),
+                                  .reason = "From and To leave it out"};
+    if (strcmp(field_text(record, "kind"), "left_out") == 0)
+      return true;
+  }
+  return false;
+}
+
+static void add_left_out(const struct known *known, struct known_block *block) {
+  struct coverage coverage;
+  for (size_t place = 0; next_left_out(block, &place, &coverage);) {
+    coverage.measured_wall_seconds = proven_wall_seconds(known, block, &coverage);
+    if (known_is_stale(known, coverage.measured_wall_seconds))
+      add_coverage(known, block, coverage);
   }
 }
 
@@ -115,22 +125,43 @@ static struct coverage without_future(const struct known *known, struct coverage
   return coverage;
 }
 
-static void visit_all(const struct survey *self, coverage_visitor *visit) {
-  for (size_t i = 0; i < self->known->block_count; i++) {
-    struct known_block *block = &self->known->blocks[i];
+static void visit_all(const struct known *known, coverage_visitor *visit) {
+  for (size_t i = 0; i < known->block_count; i++) {
+    struct known_block *block = &known->blocks[i];
     struct coverage coverage;
     for (size_t row = 0; summary_next_coverage(&block->sweep.summary, &row, &coverage);)
-      visit(self, block, without_future(self->known, coverage));
+      visit(known, block, without_future(known, coverage));
     if (block->file.probe->is_passive && find_status_coverage(&block->sweep, &coverage))
-      visit(self, block, without_future(self->known, coverage));
+      visit(known, block, without_future(known, coverage));
   }
 }
 
 void known_find_coverage(struct known *known) {
-  struct survey survey = {known, json_object()};
-  visit_all(&survey, note_newest);
-  visit_all(&survey, add_coverage);
+  known->newest = json_object();
+  visit_all(known, note_newest);
+  visit_all(known, add_coverage);
   for (size_t i = 0; i < known->block_count; i++)
-    add_left_out(&survey, &known->blocks[i]);
-  json_decref(survey.newest);
+    add_left_out(known, &known->blocks[i]);
+}
+
+static void take_if_older(const struct known *known, const struct known_block *block,
+                          struct coverage coverage, struct coverage *oldest) {
+  coverage.measured_wall_seconds = proven_wall_seconds(known, block, &coverage);
+  if (strcmp(coverage.device, oldest->device) == 0 &&
+      coverage.measured_wall_seconds < oldest->measured_wall_seconds)
+    *oldest = coverage;
+}
+
+struct coverage known_least_proven(const struct known *known, const char *device) {
+  struct coverage oldest = {device, .measured_wall_seconds = INFINITY}, coverage;
+  for (size_t i = 0; i < known->block_count; i++) {
+    const struct known_block *block = &known->blocks[i];
+    if (!known_block_counts(block))
+      continue;
+    for (size_t row = 0; summary_next_coverage(&block->sweep.summary, &row, &coverage);)
+      take_if_older(known, block, coverage, &oldest);
+    for (size_t place = 0; next_left_out(block, &place, &coverage);)
+      take_if_older(known, block, coverage, &oldest);
+  }
+  return oldest;
 }

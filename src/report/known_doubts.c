@@ -54,14 +54,14 @@ static void doubt_status(struct known *known, const struct known_block *block) {
                                        block->title.text, unread->part));
 }
 
-static void doubt_failure(struct known *known, const struct known_block *block) {
+void known_doubt_failure(const struct known *known, const struct known_block *block,
+                         json_t *doubts) {
   const struct failure *failure = &block->failure;
   if (failure->wall_seconds)
     json_array_append_new(
-        known->doubts,
-        json_sprintf("%s: its last sweep failed %s ago: %s", block->title.text,
-                     words_duration(known->now_wall_seconds - failure->wall_seconds).text,
-                     failure->error.message));
+        doubts, json_sprintf("%s: its last sweep failed %s ago: %s", block->title.text,
+                             words_duration(known->now_wall_seconds - failure->wall_seconds).text,
+                             failure->error.message));
 }
 
 void known_judge(struct known *known) {
@@ -75,7 +75,7 @@ void known_judge(struct known *known) {
       continue;
     has_coverage |= block->medium_count > 0;
     outcome_count_faults(&known->outcome, &block->sweep);
-    doubt_failure(known, block);
+    known_doubt_failure(known, block, known->doubts);
     doubt_coverage(known, block);
     doubt_readings(known, block);
     doubt_status(known, block);

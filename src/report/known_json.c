@@ -24,10 +24,13 @@ static json_t *fault_record(const struct fault *fault) {
                    number_if_known(fault->measured), "expected", number_if_known(fault->expected));
 }
 
-static json_t *verdict_record(const struct outcome *outcome, json_t *doubts) {
-  return json_pack("{ss ss si si sO}", "kind", "verdict", "verdict", outcome_name(outcome),
+static json_t *verdict_record(const struct known *known, const struct outcome *outcome,
+                              json_t *doubts) {
+  bool is_healthy = outcome_status(outcome) == EXIT_HEALTHY;
+  double proven = is_healthy ? known->now_wall_seconds - outcome->proof_age_seconds : 0;
+  return json_pack("{ss ss si si sO so*}", "kind", "verdict", "verdict", outcome_name(outcome),
                    "faults", (int)outcome->faults, "warnings", (int)outcome->warnings, "doubts",
-                   doubts);
+                   doubts, "proven", number_if_known(proven));
 }
 
 static void print_faults(const struct known *known, bool warnings) {
@@ -60,10 +63,7 @@ void known_print_json(const struct known *known) {
     print_record(known, NULL,
                  json_pack("{ss ss sf sb}", "kind", "pause", "name", pause.name, "until",
                            pause.until_wall_seconds, "keeps_health", pause.keeps_health));
-  json_t *verdict = verdict_record(&known->outcome, known->doubts);
-  if (outcome_status(&known->outcome) == EXIT_HEALTHY)
-    json_object_set_new(verdict, "proven", json_real(known->proven_wall_seconds));
-  print_record(known, NULL, verdict);
+  print_record(known, NULL, verdict_record(known, &known->outcome, known->doubts));
 }
 
 static json_t *reading_record(const struct link *link) {
@@ -115,5 +115,5 @@ static void print_facts(const struct known *known, const char *name,
 void known_part_print_json(const struct known *known, const struct known_part *part) {
   for (size_t i = 0; i < part->fact_count; i++)
     print_facts(known, part->name, &part->facts[i]);
-  print_record(known, NULL, verdict_record(&part->outcome, part->doubts));
+  print_record(known, NULL, verdict_record(known, &part->outcome, part->doubts));
 }

@@ -152,8 +152,8 @@ static const char *hidden_by(const struct part_facts *facts) {
 static void doubt_observations(const struct sweep *sweep, struct known_part *part) {
   FOR_EACH_OBSERVATION (each, sweep) {
     if (strcmp(each->part, part->name) == 0 && *each->accounted_by && !each->is_warning)
-      json_array_append_new(
-          part->doubts, json_sprintf("its %s is wrong through %s", each->name, each->accounted_by));
+      json_array_append_new(part->doubts, json_sprintf("%s, which is put down to %s", each->message,
+                                                       each->accounted_by));
   }
 }
 
@@ -166,18 +166,24 @@ static void find_doubts(const struct known *known, struct known_part *part) {
     if (!part->outcome.faults && !part->outcome.warnings && hidden_by(facts))
       json_array_append_new(part->doubts, json_sprintf("all of its %s readings are low through %s",
                                                        facts->links[0]->medium, hidden_by(facts)));
+    known_doubt_failure(known, facts->block, part->doubts);
     doubt_observations(&facts->block->sweep, part);
     for (size_t j = 0; j < facts->link_count; j++)
       unproven += proof_link_is_unproven(facts->links[j]);
   }
+  struct coverage oldest = known_least_proven(known, part->name);
+  double proven = fmin(newest, oldest.measured_wall_seconds);
   if (known_is_stale(known, newest) && !part->outcome.faults)
     json_array_append_new(part->doubts,
                           json_sprintf("%s has not been measured within a week", part->name));
+  else if (known_is_stale(known, proven) && !part->outcome.faults)
+    json_array_append_new(part->doubts, json_sprintf("%s of %s has not been measured within a week",
+                                                     oldest.medium, part->name));
   if (unproven)
     json_array_append_new(part->doubts, json_sprintf("%s through it: low, but not proven",
                                                      words_count(unproven, "reading").text));
   part->outcome.is_in_doubt = json_array_size(part->doubts) > 0;
-  part->outcome.proof_age_seconds = known->now_wall_seconds - newest;
+  part->outcome.proof_age_seconds = known->now_wall_seconds - proven;
 }
 
 int known_part_find(const struct known *known, const char *name, struct known_part *part,

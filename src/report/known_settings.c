@@ -6,17 +6,26 @@
 #include <math.h>
 #include <string.h>
 
+/* A baseline or siblings that were learned beside the fault vouch for nothing. So it must reach
+ * what was expected then, or be level with the siblings that it was below. */
+static bool has_recovered(const struct link *link, const struct link *low) {
+  const struct history *then = &low->history, *now = &link->history;
+  double least_share = 1 - (then->margin ? then->margin : DEFAULT_DROP_PERCENT / 100.0);
+  if (link_is_broken(low) || link_share(link, now->value, then->expected) >= least_share)
+    return true;
+  bool was_below_siblings =
+      then->siblings && link_share(low, then->value, then->siblings) < least_share;
+  return was_below_siblings && now->siblings &&
+         link_share(link, now->value, now->siblings) >= least_share;
+}
+
 static bool has_measured_again(const struct sweep *later, const struct link *low) {
   for (size_t i = 0; i < later->link_count; i++) {
     const struct link *link = &later->links[i];
-    bool is_alike = strcmp(link->src, low->src) == 0 && strcmp(link->dst, low->dst) == 0 &&
-                    strcmp(link->medium, low->medium) == 0 && link->is_latency == low->is_latency;
-    /* A baseline that was learned beside the fault vouches for nothing. */
-    bool has_reference =
-        link->history.siblings || link->least || strcmp(link->history.expected_from, "Expect") == 0;
-    if (is_alike && link->history.measured_wall_seconds > low->reading.wall_seconds &&
-        (has_reference || link_is_broken(low)))
-      return true;
+    if (strcmp(link->src, low->src) == 0 && strcmp(link->dst, low->dst) == 0 &&
+        strcmp(link->test, low->test) == 0 && link->is_latency == low->is_latency)
+      return link->history.measured_wall_seconds > low->reading.wall_seconds &&
+             has_recovered(link, low);
   }
   return false;
 }

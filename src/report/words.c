@@ -61,7 +61,10 @@ struct words words_time(double wall_seconds) {
 
 struct words words_time_and_age(double wall_seconds, double now_wall_seconds) {
   struct words words = words_time(wall_seconds);
-  TEXT_APPEND(words.text, ", ", "%s ago", words_duration(now_wall_seconds - wall_seconds).text);
+  if (wall_seconds > now_wall_seconds + 60)
+    TEXT_APPEND(words.text, ", ", "in the future");
+  else
+    TEXT_APPEND(words.text, ", ", "%s ago", words_duration(now_wall_seconds - wall_seconds).text);
   return words;
 }
 

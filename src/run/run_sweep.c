@@ -224,6 +224,23 @@ static struct sweep_source name_source(const struct probe *probe,
   return source;
 }
 
+static int note_file(const char *name, void *found, struct error *error) {
+  (void)name;
+  (void)error;
+  *(bool *)found = true;
+  return 0;
+}
+
+static bool has_any_state(const struct session *self) {
+  char pattern[TEST_SIZE + 16];
+  struct error unused;
+  bool found = false;
+  snprintf(pattern, sizeof pattern, "%s-*.jsonl", self->probe->options->command);
+  if (self->folder)
+    state_folder_each(self->folder, pattern, note_file, &found, &unused);
+  return found;
+}
+
 /* A failure is kept so that `status` does not go on vouching for the sweeps before it. One from a
  * shell counts only where such runs are what keeps the state, as under cron. */
 static bool failure_counts(const struct session *self) {
@@ -232,10 +249,9 @@ static bool failure_counts(const struct session *self) {
     return !self->abandoned;
   if (!self->probe_has_failed || self->run.is_trial || block_settings_exist(&self->sweep.facts))
     return false;
-  if (probe->is_local && self->options->narrows)
-    return false;
-  return self->previous.sequence ||
-         (probe->is_local && probe->has_hardware && probe->has_hardware());
+  if (self->previous.sequence)
+    return true;
+  return probe->is_local && probe->has_hardware && probe->has_hardware() && !has_any_state(self);
 }
 
 int run_sweep(const struct probe *probe, struct sweep_options *options, struct sweep *result,

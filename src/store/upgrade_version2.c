@@ -7,10 +7,20 @@
 
 #include <string.h>
 
+/* A check that was stored knows its part's name best. */
+static struct observation *find(const struct sweep *sweep, const char *part, const char *name,
+                                const char *hardware) {
+  FOR_EACH_OBSERVATION (each, sweep) {
+    if (*hardware && strcmp(each->hardware, hardware) == 0 && strcmp(each->name, name) == 0)
+      return each;
+  }
+  return sweep_find_observation(sweep, part, name);
+}
+
 struct observation *upgrade_observation(struct sweep *sweep, const char *part, const char *name,
                                         const char *hardware, enum observation_kind kind) {
   struct error unused;
-  struct observation *found = sweep_find_observation(sweep, part, name);
+  struct observation *found = find(sweep, part, name, hardware);
   if (!found)
     found = sweep_add_observation(sweep, part, name, &unused);
   if (!found)

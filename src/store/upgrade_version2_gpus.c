@@ -41,7 +41,7 @@ static const char *name_of(const struct sweep *sweep, const char *uuid) {
       return field_text(record, "name");
   }
   FOR_EACH_OBSERVATION (each, sweep) {
-    if (strcmp(each->name, "present") == 0 && strcmp(each->hardware, uuid) == 0)
+    if (strcmp(each->hardware, uuid) == 0)
       return each->part;
   }
   return uuid;
@@ -115,38 +115,57 @@ static void upgrade_counters(struct sweep *sweep, const char *uuid, const json_t
   memory->rose_wall_seconds = memory->high_wall_seconds = field_number(note, "burst_time");
 }
 
-/* An Xid had two checks: "xid" for the fault, and "recent_xid" for the warning. */
-static void merge_xid_checks(struct sweep *sweep, struct observation *warning,
-                             const json_t *notes) {
-  struct observation *xid = sweep_find_observation(sweep, warning->part, "xid");
+static bool is_accepted(const struct observation *check) {
+  return check && observation_is_accepted(check);
+}
+
+/* An Xid had two checks, "xid" for the fault and "recent_xid" for the warning, of which a paused
+ * sweep stored only those that stood. One from the kernel's log had no note, and the log gives it
+ * again. */
+static void upgrade_xid(struct sweep *sweep, const char *uuid, const json_t *note) {
+  struct observation *xid = of_gpu(sweep, uuid, "xid", OBSERVED_EVENT);
   if (!xid)
     return;
   struct memory *memory = &xid->memory;
-  bool is_accepted = *memory->accepted || *warning->memory.accepted;
-  xid->kind = OBSERVED_EVENT;
-  memory->warning = warning->memory.warning;
-  if (!verdict_is_in_doubt(&memory->fault) && *warning->message) {
+  struct observation *warning = sweep_find_observation(sweep, xid->part, "recent_xid");
+  bool fault_is_accepted = is_accepted(xid);
+  bool is_silenced = fault_is_accepted || is_accepted(warning);
+  if (warning && !verdict_is_in_doubt(&memory->fault) && *warning->message) {
     TEXT_COPY(xid->message, warning->message);
     TEXT_COPY(xid->signature, warning->signature);
   }
-  warning->memory = memory_new();
-  warning->seen = LINK_UNKNOWN;
-  /* One that has no note came from the kernel's log, which gives it again. */
-  const json_t *note = json_object_get(json_object_get(notes, "recent_xid"), xid->hardware);
-  if (!note && !is_accepted)
+  if (warning) {
+    memory->warning = warning->memory.warning;
+    warning->memory = memory_new();
+    warning->seen = LINK_UNKNOWN;
+  }
+  *memory->accepted = '\0';
+  if (!note && !is_silenced)
     return;
   double end_wall_seconds = sweep->wall_seconds + sweep->duration_seconds;
   memory->occurrences[0] = (struct occurrence){
-      .wall_seconds = is_accepted ? end_wall_seconds : field_number(note, "time"),
+      .wall_seconds = is_silenced ? end_wall_seconds : field_number(note, "time"),
       .count = 1,
-      .is_accepted = is_accepted};
+      .is_accepted = is_silenced};
   memory->occurrence_count = 1;
-  memory->last_is_grave = field_int(note, "code") != CORRECTED_XID;
+  memory->last_is_grave = field_int(note, "code") != CORRECTED_XID && !fault_is_accepted;
   memory->read_wall_seconds = sweep->wall_seconds;
-  *memory->accepted = '\0';
   TEXT_COPY(memory->last_event, xid->signature);
   if (!*memory->last_event)
     TEXT_APPEND(memory->last_event, "", "the driver reported Xid %d", field_int(note, "code"));
+}
+
+static void upgrade_xids(struct sweep *sweep, json_t *notes) {
+  json_t *uuids = json_object();
+  json_object_update(uuids, notes);
+  FOR_EACH_OBSERVATION (each, sweep) {
+    if (*each->hardware &&
+        (strcmp(each->name, "xid") == 0 || strcmp(each->name, "recent_xid") == 0))
+      json_object_set_new(uuids, each->hardware, json_null());
+  }
+  for (void *at = json_object_iter(uuids); at; at = json_object_iter_next(uuids, at))
+    upgrade_xid(sweep, json_object_iter_key(at), json_object_get(notes, json_object_iter_key(at)));
+  json_decref(uuids);
 }
 
 void upgrade_version2_gpus(struct sweep *sweep, json_t *notes) {
@@ -165,8 +184,5 @@ void upgrade_version2_gpus(struct sweep *sweep, json_t *notes) {
       sections[i].upgrade(sweep, uuid, note);
     }
   }
-  FOR_EACH_OBSERVATION (each, sweep) {
-    if (strcmp(each->name, "recent_xid") == 0)
-      merge_xid_checks(sweep, each, notes);
-  }
+  upgrade_xids(sweep, json_object_get(notes, "recent_xid"));
 }

@@ -88,7 +88,7 @@ static void upgrade_losses(const struct port *port) {
     memory->occurrences[memory->occurrence_count++] =
         (struct occurrence){.wall_seconds = field_number(loss, "time"),
                             .seconds = field_number(loss, "down"),
-                            .count = (uint16_t)fmin(fabs(field_number(loss, "count")), UINT16_MAX),
+                            .count = field_int(loss, "count"),
                             .is_accepted = *memory->accepted};
   }
   *memory->accepted = '\0';

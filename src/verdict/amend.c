@@ -45,6 +45,8 @@ static bool accept_observation(struct observation *observation) {
     return false;
   for (int i = 0; i < memory->occurrence_count; i++)
     memory->occurrences[i].is_accepted = true;
+  /* One who accepts only its warning has not said that it needs no mending. */
+  memory->last_is_grave &= !verdict_is_bad(&memory->fault);
   if (observation->kind != OBSERVED_EVENT)
     TEXT_COPY(memory->accepted, observation_signature(observation));
   memory->fault = memory->warning = (struct verdict){.state = LINK_OK};
@@ -65,9 +67,11 @@ static void forget_best_of_ends(struct sweep *sweep, const struct observation *p
 
 static void reset_observation(struct sweep *sweep, struct observation *observation) {
   forget_best_of_ends(sweep, observation);
+  /* A type of fact that a finding rests on is named after it. */
   if (observation_is_open(observation))
     facts_forget(&sweep->facts, &(struct fact_type){.name = observation->name}, NULL);
-  if (*observation->accounted_by)
+  /* Members that are down with their group are taken out with it. */
+  if (*observation->accounted_by && observation->kind == OBSERVED_STATE)
     facts_forget_part(&sweep->facts, observation->part);
   observation->memory = memory_new();
 }

@@ -1,6 +1,6 @@
 /* Goes from the widest part to the narrowest, as the blame for links does. A group is as good as
- * its best member, so it takes the blame only when none is well. Members that are wrong in some
- * other way than most, or were a fault before, keep their own. */
+ * its best member, so it takes the blame only when none is well, and keeps it while most are still
+ * wrong. The few members that are wrong in another way, or were a fault before, keep their own. */
 #include "observations.h"
 
 #include "base/text.h"
@@ -29,23 +29,33 @@ static bool is_free(const struct observation *member) {
   return observation_is_wrong(member) && !*member->accounted_by && !observation_is_accepted(member);
 }
 
-static bool is_free_for_group(const struct observation *member) {
-  return is_free(member) && !verdict_is_bad(&member->memory.fault);
+/* What a group may take the blame for. */
+struct claim {
+  const struct observation *group;
+  bool takes_faults; /* those that stand already, since they are most of the group */
+};
+
+static bool is_claimed(const struct claim *claim, const struct observation *member) {
+  return is_free(member) && (claim->takes_faults || !verdict_is_bad(&member->memory.fault));
 }
 
-static bool is_like(const struct observation *member, const struct observation *other) {
-  return is_free_for_group(member) && member->advice == other->advice &&
-         strcmp(observation_signature(member), observation_signature(other)) == 0;
+/* A group that has words of its own tells there how its members differ. */
+static bool is_like(const struct claim *claim, const struct observation *member,
+                    const struct observation *other) {
+  bool is_alike = member->advice == other->advice &&
+                  strcmp(observation_signature(member), observation_signature(other)) == 0;
+  return is_claimed(claim, member) && (is_alike || *claim->group->message);
 }
 
 /* The first of the members that are wrong in the commonest way, and how many those are. */
-static const struct observation *find_commonest(struct members members, size_t *most) {
+static const struct observation *find_commonest(const struct claim *claim, struct members members,
+                                                size_t *most) {
   const struct observation *commonest = NULL;
   *most = 0;
   for (size_t i = 0; i < members.count && 2 * *most < members.count; i++) {
     size_t count = 0;
-    for (size_t j = i; j < members.count && is_free_for_group(members.items[i]); j++)
-      count += is_like(members.items[j], members.items[i]);
+    for (size_t j = i; j < members.count && is_claimed(claim, members.items[i]); j++)
+      count += is_like(claim, members.items[j], members.items[i]);
     if (count > *most) {
       commonest = members.items[i];
       *most = count;
@@ -55,30 +65,43 @@ static const struct observation *find_commonest(struct members members, size_t *
 }
 
 /* A group that has no words of its own quotes a member. */
-static void blame_group(struct observation *group, struct members members,
-                        const struct observation *example, size_t count) {
-  group->seen = example->seen;
-  if (!*group->message) {
-    observation_say(group, "%zu together, such as %s: %s", count, example->part, example->message);
-    TEXT_COPY(group->signature, observation_signature(example));
-  }
+static void blame_group(struct observation *group, const struct claim *claim,
+                        struct members members, const struct observation *example, size_t count) {
   for (size_t i = 0; i < members.count; i++)
-    if (is_like(members.items[i], example))
+    if (is_like(claim, members.items[i], example))
       TEXT_COPY(members.items[i]->accounted_by, group->part);
+  group->seen = example->seen;
+  if (*group->message)
+    return;
+  observation_say(group, "%zu together, such as %s: %s", count, example->part, example->message);
+  TEXT_COPY(group->signature, observation_signature(example));
+}
+
+static bool goes_on_as_before(const struct observation *group, const struct observation *example) {
+  const char *before = group->was_open ? observation_signature(group->earlier) : NULL;
+  return before && (*group->message || strcmp(before, observation_signature(example)) == 0);
 }
 
 static void judge_group(struct observation *group, struct members members) {
-  size_t wrong = 0, well = 0, alike = 0;
+  size_t wrong = 0, well = 0, faults = 0, alike = 0;
   for (size_t i = 0; i < members.count; i++) {
-    wrong += observation_is_wrong(members.items[i]);
-    well += members.items[i]->seen == LINK_OK;
+    const struct observation *member = members.items[i];
+    wrong += observation_is_wrong(member);
+    well += member->seen == LINK_OK;
+    faults += is_free(member) && verdict_is_bad(&member->memory.fault);
   }
-  observation_set_state(group, wrong + well, false);
-  if (well || 2 * wrong <= members.count)
+  /* Members that cannot be read may be as they were. */
+  bool most_are_wrong = 2 * wrong > members.count;
+  observation_set_state(group, well || most_are_wrong, false);
+  struct claim claim = {group, .takes_faults = 2 * faults > members.count};
+  const struct observation *example = find_commonest(&claim, members, &alike);
+  if (!example)
     return;
-  const struct observation *example = find_commonest(members, &alike);
-  if (example && alike > 1)
-    blame_group(group, members, example, alike);
+  bool begins = !well && most_are_wrong && alike > 1;
+  bool goes_on = goes_on_as_before(group, example) &&
+                 (well ? 2 * alike > members.count : alike > 1 || !most_are_wrong);
+  if (begins || goes_on)
+    blame_group(group, &claim, members, example, alike);
 }
 
 static size_t count_free(struct members members) {

@@ -1,6 +1,7 @@
 /* Carries history and memory from one sweep to the next. */
 #include "verdict/judge.h"
 
+#include "base/fields.h"
 #include "base/name_map.h"
 #include "base/text.h"
 #include "past.h"
@@ -16,8 +17,8 @@ struct inheritance {
   struct sweep *sweep;
   const struct sweep *previous;
   struct recall past;
-  size_t planned_parts; /* how many of this sweep's parts its probe gave */
-  json_t *observed_parts;
+  size_t planned_parts;   /* how many of this sweep's parts its probe gave */
+  json_t *observed_parts; /* the hardware of each */
   bool *link_replaced;
   enum fate *fates; /* of the previous observations */
 };
@@ -25,6 +26,10 @@ struct inheritance {
 static bool is_planned(const struct inheritance *self, const char *part) {
   long found = name_map_get(self->sweep->parts_by_name, part);
   return found >= 0 && (size_t)found < self->planned_parts;
+}
+
+static bool may_overlook_devices(const struct sweep *sweep) {
+  return sweep->is_partial && !sweep->observes_every_device;
 }
 
 static void inherit_link(struct inheritance *self, struct link *link) {
@@ -53,7 +58,9 @@ static bool has_lost_a_device(const struct inheritance *self, const struct link 
   for (size_t i = 0; i < earlier->passage_count; i++) {
     const struct part *part =
         &self->previous->parts[link_passages(self->previous, earlier)[i].part];
-    if (part->type == PART_DEVICE && !is_planned(self, part->name))
+    if (part->type == PART_DEVICE && !is_planned(self, part->name) &&
+        !(self->sweep->is_partial &&
+          json_object_get(self->observed_parts, part_device(part->name).text)))
       return true;
   }
   return false;
@@ -71,8 +78,8 @@ static int keep_link(struct inheritance *self, const struct link *earlier, struc
   struct link *link = sweep_copy_link(self->sweep, self->previous, earlier, error);
   if (!link)
     return -1;
-  if (!self->sweep->is_partial && (!link->rotates || has_lost_a_device(self, earlier)))
-    link->retired = true;
+  link->retired |= !self->sweep->is_partial && !link->rotates;
+  link->retired |= !may_overlook_devices(self->sweep) && has_lost_a_device(self, earlier);
   return 0;
 }
 
@@ -82,8 +89,9 @@ static void inherit_observation(struct inheritance *self, struct observation *ob
     self->fates[match.namesake] = NAME_TAKEN;
   if (match.own >= 0)
     self->fates[match.own] = INHERITED;
-  if (!observation->is_unjudged)
-    self->past.has_failed |= name_map_put(self->observed_parts, observation->part, 0) < 0;
+  if (!observation->is_unjudged && !*field_text(self->observed_parts, observation->part))
+    self->past.has_failed |= json_object_set_new(self->observed_parts, observation->part,
+                                                 json_string(observation->hardware)) < 0;
 }
 
 static bool is_here(const struct inheritance *self, const char *part) {
@@ -95,13 +103,23 @@ static bool is_on_a_planned_device(const struct inheritance *self, const char *p
   return is_planned(self, part_device(part).text);
 }
 
+static bool has_other_ends(const struct inheritance *self, const struct observation *pair,
+                           const struct part_name ends[2]) {
+  struct hardware_id now =
+      observation_pair_hardware(field_text(self->observed_parts, ends[0].text),
+                                field_text(self->observed_parts, ends[1].text));
+  return *now.text && *pair->hardware && strcmp(now.text, pair->hardware) != 0;
+}
+
 /* Its gauge was read, and nothing else in the sweep knows the part or one of its ends. */
 static bool has_left(const struct inheritance *self, const struct observation *earlier) {
-  if (self->sweep->is_partial || !json_object_get(self->sweep->gauges_read, earlier->name))
+  if (may_overlook_devices(self->sweep) ||
+      !json_object_get(self->sweep->gauges_read, earlier->name))
     return false;
   struct part_name ends[2];
   if (part_ends(earlier->part, ends))
-    return !is_here(self, ends[0].text) || !is_here(self, ends[1].text);
+    return !is_here(self, ends[0].text) || !is_here(self, ends[1].text) ||
+           has_other_ends(self, earlier, ends);
   return !is_here(self, earlier->part) && !is_on_a_planned_device(self, earlier->part);
 }
 
@@ -135,17 +153,21 @@ static int keep_observation(struct inheritance *self, const struct observation *
   kept->memory = earlier->memory;
   kept->gathers = earlier->gathers;
   kept->is_warning = earlier->is_warning;
+  kept->level = earlier->level;
+  kept->expected = earlier->expected;
+  TEXT_COPY(kept->accounted_by, is_gone ? "" : earlier->accounted_by);
   kept->seen = is_gone ? LINK_OK : LINK_UNKNOWN;
   return 0;
 }
 
-/* Counters start again with each boot, and no event goes on through one. */
+/* Counters start again with each boot, and no event goes on or stays unmended through one. */
 static void follow_boot(struct sweep *sweep, const struct sweep *previous) {
   if (!*previous->boot_id || strcmp(sweep->boot_id, previous->boot_id) == 0)
     return;
   sweep->has_news = true;
   FOR_EACH_OBSERVATION (each, sweep) {
     each->memory.count_count = 0;
+    each->memory.last_is_grave = false;
     each->memory.is_ongoing = each->memory.is_uncounted = false;
   }
 }

@@ -32,9 +32,8 @@ static void end_verdicts(struct memory *memory) {
   memory->expires_wall_seconds = 0;
 }
 
-/* A warning that turns into a fault needs as many sweeps as any fault, so each has its own count.
- */
-static void count(struct observation *self, int hits) {
+/* A warning that turns into a fault needs as many sweeps as any fault. */
+static void count_sweep(struct observation *self, int hits) {
   struct memory *memory = &self->memory;
   bool is_excused = observation_is_accepted(self) || *self->accounted_by;
   enum link_state state = is_excused ? LINK_OK : self->seen;
@@ -56,7 +55,7 @@ static void judge(struct sweep *sweep, struct observation *self, int hits) {
     keep_earlier_words(self);
   if (self->seen == LINK_UNKNOWN)
     return;
-  count(self, hits);
+  count_sweep(self, hits);
   if (self->gauge && self->gauge->kept_seconds)
     memory->expires_wall_seconds = sweep->wall_seconds + self->gauge->kept_seconds;
   sweep->unsettled |= memory->fault.streak || memory->warning.streak;

@@ -31,8 +31,8 @@ int observations_gather(struct sweep *sweep, struct error *error);
 int observations_judge(struct sweep *sweep, const struct assessment *assessments,
                        const struct rules *rules, struct error *error);
 
-static inline bool observation_is_new(const struct observation *observation,
-                                      enum observation_kind kind) {
+static inline bool observation_is_fresh(const struct observation *observation,
+                                        enum observation_kind kind) {
   return observation->gauge && observation->kind == kind;
 }
 

@@ -64,7 +64,8 @@ static void assess(struct sweep *sweep, struct observation *self) {
   /* The clock may have been set back. */
   memory->high_wall_seconds = fmin(memory->high_wall_seconds, now);
   double lull_seconds = fabs(now - memory->rose_wall_seconds);
-  self->share_of_limit = memory->share_of_limit * exp(-lull_seconds / rule->window_seconds);
+  if (rule->earlier_rises)
+    self->share_of_limit = memory->share_of_limit * exp(-lull_seconds / rule->window_seconds);
   observed_counters_follow(sweep, self);
   double share = is_excused(sweep, self) ? 0 : new_share(self);
   if (share) {
@@ -79,7 +80,7 @@ static void assess(struct sweep *sweep, struct observation *self) {
 
 void observed_counters_assess(struct sweep *sweep) {
   FOR_EACH_OBSERVATION (each, sweep) {
-    if (observation_is_new(each, OBSERVED_COUNTER))
+    if (observation_is_fresh(each, OBSERVED_COUNTER))
       assess(sweep, each);
   }
 }

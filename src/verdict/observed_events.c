@@ -11,6 +11,8 @@
 #define SAME_EVENT_SECONDS 2
 /* Parts that fall within this time of each other have fallen together. */
 #define TOGETHER_SECONDS 120
+/* One restart of a switch, or one run of a script, can drop each link this often. */
+#define COUNTS_OF_ONE_CAUSE 8
 
 static struct occurrence *last_occurrence(struct memory *memory) {
   return memory->occurrence_count ? &memory->occurrences[memory->occurrence_count - 1] : NULL;
@@ -23,6 +25,8 @@ static void add_occurrence(struct sweep *sweep, struct memory *memory, double co
   if (memory->occurrence_count == MAX_OCCURRENCES) {
     if (all[0].is_accepted == all[1].is_accepted)
       all[1].count = (int)fmin((double)all[1].count + all[0].count, MOST_IN_AN_OCCURRENCE);
+    if (all[0].is_accepted == all[1].is_accepted && all[0].is_shared == all[1].is_shared)
+      all[1].seconds += all[0].seconds;
     memmove(all, all + 1, --memory->occurrence_count * sizeof *all);
   }
   all[memory->occurrence_count++] =
@@ -94,8 +98,7 @@ static bool lies_within(const struct observation *member, size_t wider) {
 
 static bool has_just_fallen(struct observation *member, double new_count) {
   const struct occurrence *last = last_occurrence(&member->memory);
-  bool goes_on =
-      last && member->is_ongoing && (last->is_shared || last->seconds < TOGETHER_SECONDS);
+  bool goes_on = last && member->is_ongoing && last->seconds < TOGETHER_SECONDS;
   return new_count || goes_on;
 }
 
@@ -107,11 +110,20 @@ static void give_up_share(struct observation *member, double new_count, double c
   last->is_shared = true;
 }
 
+static int count_still_sharing(struct sweep *sweep, size_t group) {
+  int count = 0;
+  FOR_EACH_OBSERVATION (each, sweep) {
+    const struct occurrence *last = last_occurrence(&each->memory);
+    count += lies_within(each, group) && each->is_ongoing && last && last->is_shared;
+  }
+  return count;
+}
+
 /* A switch that restarts, or a script that sets each port's MTU, hits most members at once, and a
  * bad cable hits one. What most have in common is one event of the group. */
 static void take_common_events(struct sweep *sweep, size_t index, const double *new_counts) {
   struct observation *all = sweep->observations, *group = &all[index];
-  int members = 0, fallen = 0, ongoing = 0;
+  int members = 0, fallen = 0;
   double common_count = INFINITY;
   for (size_t i = 0; i < sweep->observation_count; i++) {
     if (!lies_within(&all[i], index))
@@ -120,7 +132,6 @@ static void take_common_events(struct sweep *sweep, size_t index, const double *
     if (!has_just_fallen(&all[i], new_counts[i]))
       continue;
     fallen++;
-    ongoing += all[i].is_ongoing;
     if (new_counts[i])
       common_count = fmin(common_count, new_counts[i]);
   }
@@ -129,8 +140,8 @@ static void take_common_events(struct sweep *sweep, size_t index, const double *
     if (lies_within(&all[i], index) && has_just_fallen(&all[i], new_counts[i]))
       give_up_share(&all[i], new_counts[i], common_count);
   bool is_new = is_together && isfinite(common_count) && !group->memory.is_ongoing;
-  group->is_ongoing = is_together && ongoing;
-  note_counted(sweep, group, is_new);
+  group->is_ongoing = 2 * count_still_sharing(sweep, index) > members;
+  note_counted(sweep, group, is_new && common_count > COUNTS_OF_ONE_CAUSE ? common_count : is_new);
   /* While it lasted, the members' state has paged for it. */
   if (group->memory.occurrence_count)
     last_occurrence(&group->memory)->is_shared = true;
@@ -166,7 +177,9 @@ static void decide(struct observation *self, double now, const struct rules *rul
   /* While its only event lasts, the part's state says it all. */
   bool matter =
       self->events.count > (self->is_ongoing ? 1 : 0) && quiet_seconds <= rule->quiet_seconds;
-  bool is_unmended = self->is_unmended && self->memory.last_is_grave && self->events.wall_seconds;
+  bool is_unmended = self->is_unmended && self->memory.last_is_grave;
+  if (is_unmended && !self->events.wall_seconds)
+    self->events.wall_seconds = add_up(self, now, false).wall_seconds;
   observation_set_state(self, true, matter || is_unmended);
   bool is_fault = is_unmended || are_grave(rule, &self->events, quiet_seconds);
   self->is_warning |= observation_is_wrong(self) && !is_fault;
@@ -178,18 +191,18 @@ int observed_events_assess(struct sweep *sweep, const struct rules *rules, struc
     return error_no_memory(error);
   struct observation *all = sweep->observations;
   for (size_t i = 0; i < sweep->observation_count; i++) {
-    if (!observation_is_new(&all[i], OBSERVED_EVENT))
+    if (!observation_is_fresh(&all[i], OBSERVED_EVENT))
       continue;
     forget_old_occurrences(&all[i].memory, sweep->wall_seconds, all[i].gauge->event.window_seconds);
     if (!all[i].gathers)
       new_counts[i] = note(sweep, &all[i]);
   }
   for (size_t i = 0; i < sweep->observation_count; i++)
-    if (observation_is_new(&all[i], OBSERVED_EVENT) && all[i].gathers)
+    if (observation_is_fresh(&all[i], OBSERVED_EVENT) && all[i].gathers)
       take_common_events(sweep, i, new_counts);
   free(new_counts);
   FOR_EACH_OBSERVATION (each, sweep) {
-    if (observation_is_new(each, OBSERVED_EVENT))
+    if (observation_is_fresh(each, OBSERVED_EVENT))
       decide(each, sweep->wall_seconds, rules);
   }
   return 0;

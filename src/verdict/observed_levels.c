@@ -44,6 +44,7 @@ static void offer_siblings(struct sweep *sweep, struct vote *votes, size_t count
   while (known > 1 && !votes[known - 1].value)
     known--;
   size_t lucky = sweep->observations[votes->owner].gauge->has_lucky_ones && known > 2;
+  /* Unlike a lucky reading, a lucky part is left out of the median too. */
   size_t standard = lucky + siblings_standard(votes + lucky, known - lucky, 0, 0);
   const struct level *level = &sweep->observations[votes[standard].owner].memory.best;
   for (size_t i = 0; i < count; i++)
@@ -58,7 +59,7 @@ static int hold_against_siblings(struct sweep *sweep, struct error *error) {
   size_t count = 0;
   for (size_t i = 0; i < sweep->observation_count; i++) {
     const struct observation *each = &sweep->observations[i];
-    if (observation_is_new(each, OBSERVED_LEVEL) && each->class)
+    if (observation_is_fresh(each, OBSERVED_LEVEL) && each->class)
       votes[count++] = (struct vote){fmax(each->memory.best.value, 0), i};
   }
   qsort_r(votes, count, sizeof *votes, compare_kinds, sweep->observations);
@@ -82,7 +83,7 @@ static void decide(struct observation *self) {
 
 int observed_levels_assess(struct sweep *sweep, struct error *error) {
   FOR_EACH_OBSERVATION (each, sweep) {
-    if (!observation_is_new(each, OBSERVED_LEVEL))
+    if (!observation_is_fresh(each, OBSERVED_LEVEL))
       continue;
     remember(sweep, each);
     offer(each, REFERENCE_DESIGN, &each->design);
@@ -91,7 +92,7 @@ int observed_levels_assess(struct sweep *sweep, struct error *error) {
   if (hold_against_siblings(sweep, error) < 0)
     return -1;
   FOR_EACH_OBSERVATION (each, sweep) {
-    if (observation_is_new(each, OBSERVED_LEVEL))
+    if (observation_is_fresh(each, OBSERVED_LEVEL))
       decide(each);
   }
   return 0;

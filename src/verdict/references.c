@@ -157,6 +157,12 @@ static struct assessment assess(const struct link *link, double siblings, double
                              .margin = (chosen.is_missed ? chosen.margin : margin) / strictness};
 }
 
+/* A two-way test gives its one value to both directions. */
+static bool are_one_measurement(const struct sweep *sweep, const struct vote votes[2]) {
+  const struct link *a = &sweep->links[votes[0].owner], *b = &sweep->links[votes[1].owner];
+  return a->two_way && strcmp(a->src, b->dst) == 0 && strcmp(a->dst, b->src) == 0;
+}
+
 static void assess_siblings(const struct sweep *sweep, struct vote *votes, size_t count,
                             const json_t *shares, const struct rules *rules,
                             struct assessment *assessments) {
@@ -167,6 +173,8 @@ static void assess_siblings(const struct sweep *sweep, struct vote *votes, size_
   for (size_t i = 0; i < count; i++) {
     const struct link *link = &sweep->links[votes[i].owner];
     long reference = siblings_reference(votes, count, standard, i, margin);
+    if (count == 2 && are_one_measurement(sweep, votes))
+      reference = -1;
     double level = reference < 0 ? 0 : as_vote(link, votes[reference].value);
     const struct history *history = &link->history;
     /* What made a link suspect still holds while its siblings are busy or left out. */

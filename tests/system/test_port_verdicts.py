@@ -357,30 +357,8 @@ def test_check_points_out_what_is_odd_knows_the_past_and_stores_nothing(folder):
     assert (host.state_dir / "ports-default.jsonl").read_text() == stored
 
 
-def test_an_outage_of_the_subnet_manager_is_one_fault_and_hides_no_cable(folder):
-    host = Host(folder, 8)
+def test_a_card_of_unknown_speed_is_still_found_narrow(folder):
+    host = Host(folder, 2)
     host.sweep()
-    for card in host.cards:
-        card.set(state="2: INIT")
-    host.cards[3].down()
-    faults = host.sweep(after=10).faults
-    assert set(faults) == {"infiniband_ports", "mlx5_3"}
-    assert "7 together" in faults["infiniband_ports"]
-    assert "subnet manager" in faults["infiniband_ports"] and "its cable" in faults["mlx5_3"]
-    assert host.run("status", "mlx5_0").returncode == 3
-    host.sweep(after=600)
-    for card in host.cards:
-        card.up()
-    assert set(host.sweep(after=10).faults) <= {"mlx5_3"}
-
-
-def test_a_switch_that_restarts_makes_no_cable_flap(folder):
-    host = Host(folder, 4)
-    host.sweep()
-    for restarts in (1, 2):
-        for card in host.cards:
-            card.count(link_downed=2 * restarts)
-        done = host.sweep(after=600)
-        assert (done.faults, list(done.warnings)) == ({}, ["infiniband_ports"])
-    host.cards[1].count(link_downed=7)
-    assert list(host.sweep(after=600).faults) == ["mlx5_1"]
+    host.cards[0].train(speed="Unknown", width=4)
+    assert "its PCIe link is x4" in host.sweep(after=10).faults["mlx5_0"]

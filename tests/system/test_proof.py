@@ -102,21 +102,24 @@ def test_a_sweep_that_is_dated_in_the_future_proves_nothing(folder):
     assert node.run_on(60, "status").returncode == 0
 
 
-def test_a_gpu_whose_removal_is_accepted_needs_no_more_proof(folder):
+@pytest.mark.parametrize("flags", [[], ["--tests", "write"]])
+def test_a_gpu_whose_removal_is_accepted_needs_no_more_proof(folder, flags):
     node = Node(folder)
-    node.sweep_on(0)
+    node.sweep_on(0, *flags)
     node.machine.change(count=3)
-    assert list(node.sweep_on(0).faults) == ["missing_gpu"]
+    assert list(node.sweep_on(0, *flags).faults) == ["missing_gpu"]
     assert node.run_on(0, "baseline", "accept", "missing_gpu").returncode == 0
-    assert node.sweep_on(10).status == 0
+    assert node.sweep_on(10, *flags).status == 0
     assert node.run_on(10, "status").returncode == 0
 
 
-def test_a_driver_that_dies_under_cron_is_not_healthy(folder):
+@pytest.mark.parametrize("flags", [[], ["--tests", "write"]])
+def test_a_driver_that_dies_under_cron_is_not_healthy(folder, flags):
     node = Node(folder)
-    node.sweep_on(0)
+    node.sweep_on(0, *flags)
     (node.machine.folder / "libnvidia-ml.so.1").unlink()
-    assert node.sweep_on(0.01).status == 2
+    assert node.sweep_on(0.01, *flags).status == 2
+    assert node.run_on(0.01, "status", "gpu1").returncode == 3
     assert node.run_on(0.01, "status").returncode == 3
     assert "linkprobe_verdict 3\n" in node.run_on(0.01, "status", "--prometheus").stdout
 
@@ -231,3 +234,72 @@ def test_a_guest_that_is_given_fewer_nvlinks_gets_a_warning(folder):
     assert done.status == 0 and "ask its provider" in done.warnings["nvlink_fabric"]
     machine.change(gpus={"1": {"nvlinks_down": 7}})
     assert list(machine.sweep().faults) == ["gpu1"]
+
+
+def test_accepting_an_xids_warning_does_not_accept_its_fault(folder):
+    machine = Machine(folder, count=2, gpus={"1": {"xids": [74]}})
+    machine.sweep("--health")
+    machine.change(gpus=None)
+    assert list(machine.sweep("--health").warnings) == ["gpu1"]
+    linkprobe("baseline", "accept", "gpu1", *machine.state_flags())
+    machine.change(gpus={"1": {"fields": {"230": 1}}})
+    assert "Xid 74" in machine.sweep("--health").faults["gpu1"]
+    linkprobe("baseline", "accept", "gpu1", *machine.state_flags())
+    assert machine.sweep("--health").status == 0
+
+
+def test_a_pair_can_be_reset_after_a_paused_sweep(folder):
+    machine = Machine(folder, "a100_bridged")
+    machine.sweep()
+    machine.change(pairs={"0-1": None})
+    assert list(machine.sweep().faults) == ["gpu0_and_gpu1"]
+    linkprobe("pause", "--state-dir", machine.state_dir)
+    machine.sweep()
+    linkprobe("resume", "--state-dir", machine.state_dir)
+    linkprobe("baseline", "reset", "gpu0_and_gpu1", *machine.state_flags())
+    assert not machine.sweep().faults
+
+
+def test_a_bridges_fault_leaves_with_its_cards(folder):
+    machine = Machine(folder, "a100_bridged", pairs={"0-1": {"nvlinks_down": 4}})
+    assert list(machine.sweep().faults) == ["gpu0_and_gpu1"]
+    machine.change(gpus={"0": {"serial": 11}, "1": {"serial": 12}}, pairs={"0-1": None})
+    assert not machine.sweep().faults
+
+
+@pytest.mark.parametrize(
+    "trouble, flags",
+    [
+        ({"links": {"2>3": {"push_factor": 0.5}}}, ["--tests", "read"]),
+        ({"gpu": {"to_gpu": 35, "to_host": 35}}, []),
+    ],
+    ids=["another_test", "siblings_as_ill"],
+)
+def test_new_settings_that_could_not_have_found_a_fault_do_not_end_it(folder, trouble, flags):
+    node = Node(folder)
+    node.sweep_on(0)
+    node.machine.change(**trouble)
+    assert node.sweep_on(0).status == 1
+    assert node.sweep_on(2, *flags, size="128KiB").status == 0
+    assert node.run_on(2, "status").returncode == 1
+
+
+def test_what_is_left_out_is_proven_only_for_a_week(folder):
+    node = Node(folder)
+    node.sweep_on(0)
+    node.sweep_on(60, "--from", 0, "--to", 1, size="128KiB")
+    assert node.run_on(60, "status").returncode == 3
+    assert node.run_on(60, "status", "gpu2").returncode == 3
+    assert node.run_on(60, "status", "gpu0").returncode == 0
+
+
+def test_options_that_do_not_fit_the_node_leave_it_healthy(folder):
+    node = Node(folder)
+    node.sweep_on(0)
+    assert node.sweep_on(0.01, "--from", 9).status == 2
+    assert node.run_on(0.01, "status").returncode == 0
+
+
+def test_both_ways_of_one_measurement_are_not_each_others_reference(folder):
+    link = Machine(folder, count=2).sweep("--tests", "bidir").links["gpu0", "gpu1", "bidir"]
+    assert "bytes_per_second" in link and "expected" not in link

@@ -82,6 +82,18 @@ def test_its_warnings_end_when_they_would_have_and_what_was_accepted_can_get_wor
     assert {"gpu1", "gpu2"} <= set(sweep.faults) and not sweep.warnings
 
 
+def test_a_node_whose_last_sweep_was_paused_keeps_its_findings(folder):
+    gpus = {"0": {"fields": {"230": 1}}, "2": {"fields": {"94": 90000}}, "3": {"width": 8}}
+    machine = Machine(folder, count=4, virtual=True, gpu={"fields": {"94": 0}}, gpus=gpus)
+    unpack(DATA / "gpu_paused", machine.state_dir)
+    calendar = Calendar(folder, time.time())
+    for day, warned in ((0.01, {"gpu1", "gpu2"}), (3, set())):
+        calendar.go_to(day + (WRITTEN - calendar.first_noon) / DAY)
+        sweep = machine.sweep("--tests", "write", env=calendar.variables)
+        assert (set(sweep.faults), set(sweep.warnings)) == ({"gpu0", "gpu3"}, warned)
+        assert "Xid 74" in sweep.faults["gpu0"] and "x8 of x16" in sweep.faults["gpu3"]
+
+
 @pytest.mark.skipif(os.geteuid(), reason="needs root, to mount a made-up /sys")
 def test_ports_keep_their_past(folder):
     host = Host(folder, 6)

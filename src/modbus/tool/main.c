@@ -1,5 +1,7 @@
 #include "tool.h"
 
+#include "base/terminal.h"
+
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
@@ -38,11 +40,5 @@ int main(int argc, char **argv) {
   /* Text is UTF-8 and numbers have a point, as in collectd.conf, whatever the user's locale. */
   setlocale(LC_CTYPE, "C.UTF-8");
   struct error error;
-  int status = run(argc, argv, &error);
-  if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
-    status = error_from_errno(&error, "cannot write the output");
-  if (status >= 0)
-    return status;
-  fprintf(stderr, "linkprobe: %s\n", error.message);
-  return EXIT_COULD_NOT_RUN;
+  return terminal_finish(run(argc, argv, &error), EXIT_COULD_NOT_RUN, &error);
 }

@@ -2,7 +2,7 @@
 #ifndef MODBUS_REGISTERS_H
 #define MODBUS_REGISTERS_H
 
-#include "grid.h"
+#include "base/grid.h"
 #include "modbus/bus.h"
 
 struct registers {

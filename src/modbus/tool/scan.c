@@ -1,8 +1,8 @@
 /* Any reply shows that a unit is there, even a refusal; only a gateway's own exceptions do not. */
 #include "address.h"
 #include "base/clock.h"
+#include "base/grid.h"
 #include "base/text.h"
-#include "grid.h"
 #include "modbus/pace.h"
 #include "place.h"
 #include "tool.h"

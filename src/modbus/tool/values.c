@@ -1,8 +1,8 @@
 #include "values.h"
 
+#include "base/grid.h"
 #include "base/parse.h"
 #include "base/text.h"
-#include "grid.h"
 #include "modbus/manual.h"
 #include "read.h"
 

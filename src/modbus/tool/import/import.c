@@ -1,8 +1,8 @@
 #include "import.h"
 
 #include "../file.h"
-#include "../grid.h"
 #include "../tool.h"
+#include "base/grid.h"
 #include "base/parse.h"
 #include "base/text.h"
 

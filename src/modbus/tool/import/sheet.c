@@ -1,7 +1,7 @@
 #include "sheet.h"
 
-#include "../grid.h"
 #include "base/array.h"
+#include "base/grid.h"
 
 #include <csv.h>
 #include <stdbool.h>

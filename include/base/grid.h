@@ -1,19 +1,25 @@
 /* Text in aligned columns. */
-#ifndef MODBUS_GRID_H
-#define MODBUS_GRID_H
+#ifndef GRID_H
+#define GRID_H
 
-#include "base/error.h"
+#include "base/terminal.h"
 
 #include <stdio.h>
 
+#define GRID_MAX_COLUMNS 48
+
 struct grid {
   const char *alignment; /* 'l' or 'r' for each column */
-  FILE *cells;           /* each ends with a NUL */
+  /* These may be changed once it is open. */
+  int indent, gap;
+  int longest_label; /* a first cell that is longer gets a line of its own; 0 for no limit */
+  enum tone tone;    /* of the cells that are added next */
+  FILE *cells;       /* each is its tone's digit, its text and a NUL */
   char *text;
   size_t size;
 };
 
-/* `headings` are separated by '|'. The grid must not move until it is printed. */
+/* `headings` are separated by '|', and may be NULL. The grid must not move until it is printed. */
 int grid_open(struct grid *grid, const char *alignment, const char *headings, struct error *error);
 
 /* Fills the next cell. Control characters become spaces. */

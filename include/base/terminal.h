@@ -17,7 +17,10 @@ void terminal_say_whole(enum tone tone, const char *format, ...) PRINTF_LIKE(2, 
 /* Goes on from `column` of the current line, and indents later lines by `indent`. */
 void terminal_wrap(const char *text, int column, int indent);
 
-/* `text` and no newline, aligned to the right in `width` columns. */
-void terminal_cell(enum tone tone, int width, const char *text);
+/* `text` and no newline. */
+void terminal_print(enum tone tone, const char *text);
+
+/* The end of a command that gave `status`, or -1 with `error`. Returns what it exits with. */
+int terminal_finish(int status, int error_status, struct error *error);
 
 #endif

@@ -1,4 +1,4 @@
-#include "cli/terminal.h"
+#include "base/terminal.h"
 
 #include "base/text.h"
 
@@ -81,8 +81,17 @@ void terminal_say_whole(enum tone tone, const char *format, ...) {
   va_end(args);
 }
 
-void terminal_cell(enum tone tone, int width, const char *text) {
+void terminal_print(enum tone tone, const char *text) {
   begin_tone(tone);
-  printf("%*s", width, text);
+  fputs(text, stdout);
   end_tone(tone);
+}
+
+int terminal_finish(int status, int error_status, struct error *error) {
+  if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+    status = error_from_errno(error, "cannot write the output");
+  if (status >= 0)
+    return status;
+  fprintf(stderr, "linkprobe: %s\n", error->message);
+  return error_status;
 }
