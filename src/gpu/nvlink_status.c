@@ -83,7 +83,7 @@ static void observe_model(const struct gpu_observer *self) {
 
 void gpu_observe_nvlinks(const struct gpu_observer *self) {
   const struct gpu_machine *machine = self->machine;
-  size_t fabric = self->sweep->observation_count, of_gpus[GPU_MAX];
+  size_t fabric = self->sweep->observation_count, of_gpus[GPU_MAX] = {0};
   sweep_read_gauge(self->sweep, gpu_nvlinks_gauge.name);
   bool is_dark = observe_fabric(self);
   for (int i = 0; i < machine->count; i++) {

@@ -68,7 +68,7 @@ int slurm_take_refusal(struct launcher *self, const char *message) {
   return is_refusal ? -1 : 0;
 }
 
-/* A job that Slurm refuses stays in its books as failed, and a trial does not. */
+/* A job that Slurm refuses stays in its books as failed, and a test of it does not. */
 static int try_out(struct launcher *self, const struct launch *launch, struct error *error) {
   struct command command = {0};
   slurm_begin(self, "srun", &command);

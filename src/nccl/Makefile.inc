@@ -21,12 +21,12 @@ if BUILD_GPU_WORKER
 pkglibexec_PROGRAMS += linkprobe-nccl
 linkprobe_nccl_SOURCES = src/nccl/worker/gpus.c src/nccl/worker/inbox.c src/nccl/worker/library.c \
 	src/nccl/worker/log.c src/nccl/worker/main.c src/nccl/worker/rank.c src/nccl/worker/slots.c \
-	src/nccl/worker/leftovers.c src/nccl/worker/trial.c
+	src/nccl/worker/leftovers.c src/nccl/worker/timing.c
 linkprobe_nccl_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 linkprobe_nccl_LDADD = libgpu.la libnccl_messages.la libhosts.la libsysfs_ports.la $(STORE_LIBS)
 
 CLEANFILES += src/nccl/worker/kernels.fatbin
-src/nccl/worker/linkprobe_nccl-trial.$(OBJEXT): src/nccl/worker/kernels.fatbin
+src/nccl/worker/linkprobe_nccl-timing.$(OBJEXT): src/nccl/worker/kernels.fatbin
 src/nccl/worker/kernels.fatbin: src/nccl/worker/kernels.cu src/nccl/worker/pattern.h \
 		include/cuda/pattern.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -fatbin -arch=all-major -Wno-deprecated-gpu-targets \

@@ -136,13 +136,13 @@ static void note_route(const struct nccl_group *group, const struct nccl_rank *r
 }
 
 static void take_results(struct nccl_group *group, int64_t bytes) {
-  struct nccl_reading reading = {.outcome = LINK_OK, .bytes = bytes, .trial_seconds = INFINITY};
+  struct nccl_reading reading = {.outcome = LINK_OK, .bytes = bytes, .timing_seconds = INFINITY};
   for (int i = 0; i < group->count; i++) {
     const struct nccl_rank *rank = group->members[i];
     note_route(group, rank);
     reading.seconds += rank->reply.result.seconds / group->count;
     reading.spread += rank->reply.result.spread / group->count;
-    reading.trial_seconds = fmin(reading.trial_seconds, rank->reply.result.trial_seconds);
+    reading.timing_seconds = fmin(reading.timing_seconds, rank->reply.result.timing_seconds);
     reading.transports |= rank->reply.route.transports;
     if (rank->reply.result.is_wrong) {
       reading.outcome = LINK_CORRUPT;
@@ -170,37 +170,37 @@ double nccl_bus_bytes_per_second(const struct nccl_reading *reading,
 }
 
 /* The groups have the same count of members. */
-static void run_trial(const struct round *round, struct nccl_trial trial) {
+static void run_timing(const struct round *round, struct nccl_timing timing) {
   struct nccl_crew *crew = round->crew;
   int rank_count = round->groups->count;
-  trial.bytes = whole_shares(trial.bytes, trial.collective, rank_count);
-  getrandom(&trial.seed, sizeof trial.seed, 0);
-  int collectives = trial.burst * (trial.samples + 1);
+  timing.bytes = whole_shares(timing.bytes, timing.collective, rank_count);
+  getrandom(&timing.seed, sizeof timing.seed, 0);
+  int collectives = timing.burst * (timing.samples + 1);
   double slowest_probe_seconds = 0;
   FOR_EACH_GROUP(group, round) {
     if (!takes_part(group))
       continue;
     slowest_probe_seconds = fmax(slowest_probe_seconds, group->probe_seconds);
     for (int i = 0; i < rank_count; i++)
-      ask(crew, group, i, (struct nccl_order){.verb = NCCL_ORDER_MEASURE, .trial = trial});
+      ask(crew, group, i, (struct nccl_order){.verb = NCCL_ORDER_MEASURE, .timing = timing});
   }
   /* A collective that is merely slow is not called hung, and NCCL connects as it goes. */
   double work_seconds =
-      collectives * slowest_probe_seconds * fmax(1, (double)trial.bytes / NCCL_PROBE_BYTES);
+      collectives * slowest_probe_seconds * fmax(1, (double)timing.bytes / NCCL_PROBE_BYTES);
   await(round, crew->patience_seconds + crew->longest_start_seconds + work_seconds,
         "the collective did not complete");
   crew->run->sweep->rounds++;
   FOR_EACH_GROUP(group, round) {
     if (!takes_part(group))
       continue;
-    take_results(group, trial.bytes);
+    take_results(group, timing.bytes);
     crew->run->sweep->bytes +=
-        (double)trial.bytes * collectives * rank_count * bus_factor(trial.collective, rank_count);
+        (double)timing.bytes * collectives * rank_count * bus_factor(timing.collective, rank_count);
   }
 }
 
-static struct nccl_trial brief_trial(enum nccl_collective collective, int64_t bytes) {
-  return (struct nccl_trial){.collective = collective, .bytes = bytes, .burst = 1, .samples = 1};
+static struct nccl_timing brief_timing(enum nccl_collective collective, int64_t bytes) {
+  return (struct nccl_timing){.collective = collective, .bytes = bytes, .burst = 1, .samples = 1};
 }
 
 void nccl_groups_probe(struct nccl_crew *crew, struct nccl_group *groups, int count,
@@ -210,7 +210,7 @@ void nccl_groups_probe(struct nccl_crew *crew, struct nccl_group *groups, int co
     if (group->is_joined)
       group->reading.outcome = LINK_UNKNOWN;
   }
-  run_trial(&round, brief_trial(collective, NCCL_PROBE_BYTES));
+  run_timing(&round, brief_timing(collective, NCCL_PROBE_BYTES));
   FOR_EACH_GROUP(group, &round) {
     group->probe_seconds = group->reading.seconds;
   }
@@ -235,20 +235,21 @@ void nccl_groups_join(struct nccl_crew *crew, struct nccl_group *groups, int cou
 
 void nccl_groups_try(struct nccl_crew *crew, struct nccl_group *groups, int count,
                      enum nccl_collective collective, int64_t bytes) {
-  run_trial(&(struct round){crew, groups, count}, brief_trial(collective, bytes));
+  run_timing(&(struct round){crew, groups, count}, brief_timing(collective, bytes));
 }
 
 void nccl_groups_measure(struct nccl_crew *crew, struct nccl_group *groups, int count,
                          enum nccl_collective collective, int64_t bytes) {
-  struct nccl_trial trial = brief_trial(collective, bytes);
+  struct nccl_timing timing = brief_timing(collective, bytes);
   int repetitions = crew->request->repetitions;
-  trial.samples = repetitions ? (int)fmin(repetitions, NCCL_MAX_SAMPLES) : DEFAULT_SAMPLES;
-  run_trial(&(struct round){crew, groups, count}, trial);
+  timing.samples = repetitions ? (int)fmin(repetitions, NCCL_MAX_SAMPLES) : DEFAULT_SAMPLES;
+  run_timing(&(struct round){crew, groups, count}, timing);
 }
 
 void nccl_groups_measure_latency(struct nccl_crew *crew, struct nccl_group *groups, int count) {
-  run_trial(&(struct round){crew, groups, count}, (struct nccl_trial){.collective = NCCL_ALL_REDUCE,
-                                                                      .bytes = LATENCY_BYTES,
-                                                                      .burst = LATENCY_BURST,
-                                                                      .samples = LATENCY_SAMPLES});
+  run_timing(&(struct round){crew, groups, count},
+             (struct nccl_timing){.collective = NCCL_ALL_REDUCE,
+                                  .bytes = LATENCY_BYTES,
+                                  .burst = LATENCY_BURST,
+                                  .samples = LATENCY_SAMPLES});
 }

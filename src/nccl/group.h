@@ -14,7 +14,7 @@ struct nccl_reading {
   enum link_state outcome; /* LINK_UNKNOWN before the first attempt; never LINK_DEGRADED */
   double seconds;          /* of one collective, averaged over the ranks */
   double spread;
-  double trial_seconds; /* with verification, on the rank that waited least for the others */
+  double timing_seconds; /* with verification, on the rank that waited least for the others */
   int64_t bytes;
   int transports;     /* of all ranks together */
   bool never_started; /* it is down because NCCL's start failed or took too long */

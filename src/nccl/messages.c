@@ -56,11 +56,11 @@ static const struct message_field order_fields[] = {
     {"rank", &int_field, ORDER(rank)},
     {"ranks", &int_field, ORDER(rank_count)},
     {"id", &text_field, ORDER(id.hex)},
-    {"collective", &int_field, ORDER(trial.collective)},
-    {"bytes", &int64_field, ORDER(trial.bytes)},
-    {"burst", &int_field, ORDER(trial.burst)},
-    {"samples", &int_field, ORDER(trial.samples)},
-    {"seed", &int64_field, ORDER(trial.seed)},
+    {"collective", &int_field, ORDER(timing.collective)},
+    {"bytes", &int64_field, ORDER(timing.bytes)},
+    {"burst", &int_field, ORDER(timing.burst)},
+    {"samples", &int_field, ORDER(timing.samples)},
+    {"seed", &int64_field, ORDER(timing.seed)},
     {0},
 };
 
@@ -117,7 +117,7 @@ static const struct message_field no_fields[] = {{0}};
 static const struct message_field result_fields[] = {
     {"seconds", &number_field, REPORT(result.seconds)},
     {"spread", &number_field, REPORT(result.spread)},
-    {"trial_seconds", &number_field, REPORT(result.trial_seconds)},
+    {"timing_seconds", &number_field, REPORT(result.timing_seconds)},
     {"wrong", &flag_field, REPORT(result.is_wrong)},
     {0},
 };
@@ -182,11 +182,11 @@ int nccl_order_decode(const char *text, struct nccl_order *order, struct error *
   *order = (struct nccl_order){.verb = -1};
   if (decode(text, order_fields, order, error) < 0)
     return -1;
-  const struct nccl_trial *trial = &order->trial;
-  if (order->verb < 0 || order->verb >= NCCL_VERB_COUNT || trial->collective < 0 ||
-      trial->collective >= NCCL_COLLECTIVE_COUNT)
+  const struct nccl_timing *timing = &order->timing;
+  if (order->verb < 0 || order->verb >= NCCL_VERB_COUNT || timing->collective < 0 ||
+      timing->collective >= NCCL_COLLECTIVE_COUNT)
     return error_set(error, "an order names nothing to do");
-  if (order->slot < 0 || order->slot >= NCCL_MAX_SLOTS || trial->samples > NCCL_MAX_SAMPLES)
+  if (order->slot < 0 || order->slot >= NCCL_MAX_SLOTS || timing->samples > NCCL_MAX_SAMPLES)
     return error_set(error, "an order is out of range");
   return 0;
 }

@@ -83,7 +83,7 @@ struct nccl_id {
   char hex[2 * NCCL_ID_BYTES + 1];
 };
 
-struct nccl_trial {
+struct nccl_timing {
   int collective; /* enum nccl_collective */
   int64_t bytes;  /* the size as nccl-tests gives it: the larger of a rank's two arrays */
   int burst;      /* collectives that are timed as one sample; above 1 only for all-reduce */
@@ -98,7 +98,7 @@ struct nccl_order {
   int rank; /* this and the next two for a JOIN */
   int rank_count;
   struct nccl_id id;
-  struct nccl_trial trial; /* for a MEASURE */
+  struct nccl_timing timing; /* for a MEASURE */
 };
 
 /* One for each slot, before the hello. */
@@ -134,9 +134,9 @@ struct nccl_route {
 };
 
 struct nccl_result {
-  double seconds;       /* of one collective: the median of the samples */
-  double spread;        /* between their quartiles, as a share of that */
-  double trial_seconds; /* of the whole trial, by the host's clock */
+  double seconds;        /* of one collective: the median of the samples */
+  double spread;         /* between their quartiles, as a share of that */
+  double timing_seconds; /* of the whole timing, by the host's clock */
   bool is_wrong;
 };
 

@@ -1,6 +1,5 @@
 #include "path.h"
 
-#include "base/parse.h"
 #include "base/text.h"
 #include "launch/fabric.h"
 #include "model/part_names.h"
@@ -26,13 +25,17 @@ static bool is_on_path(const struct known_fault *fault, const struct nccl_rank *
          part_is_rail(fault->blame) || (host->leaf && part_concerns(fault->blame, host->leaf));
 }
 
+static void pass_listed(struct sweep *results, const struct known_faults *faults,
+                        const struct nccl_rank *rank, const char *port) {
+  for (size_t i = 0; i < faults->count; i++)
+    if (is_on_path(&faults->items[i], rank, port))
+      sweep_pass_fault(results, &faults->items[i]);
+}
+
 static void pass_faults(const struct nccl_crew *crew, const struct nccl_rank *rank,
                         const char *port) {
-  const struct known_faults *lists[] = {&rank->host->faults, &crew->fabric_faults};
-  for (size_t list = 0; list < COUNT_OF(lists); list++)
-    for (size_t i = 0; i < lists[list]->count; i++)
-      if (is_on_path(&lists[list]->items[i], rank, port))
-        sweep_pass_fault(crew->run->sweep, &lists[list]->items[i]);
+  pass_listed(crew->run->sweep, &rank->host->faults, rank, port);
+  pass_listed(crew->run->sweep, &crew->fabric_faults, rank, port);
 }
 
 const struct nccl_entrant *nccl_entrant_partner(const struct nccl_entrant *entrant) {

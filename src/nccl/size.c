@@ -5,7 +5,7 @@
 #define TARGET_SECONDS 0.03
 /* For two with their verification, by the host's clock. It binds only where the GPUs or CPUs are
  * so crowded that a larger size could be taken for a hang. */
-#define LONGEST_TRIAL_SECONDS 0.5
+#define LONGEST_TIMING_SECONDS 0.5
 #define LARGEST_STEP 16
 /* A size that was chosen while the links were this many times slower is chosen afresh. */
 #define OUTGROWN_FACTOR 4
@@ -29,21 +29,21 @@ static double estimate_seconds(const struct nccl_reading *reading, int64_t bytes
 
 static bool fits(const struct nccl_reading *reading, int64_t bytes) {
   double growth = (double)bytes / (double)reading->bytes;
-  /* The first trial's time is mostly that of making connections. */
-  bool is_too_long =
-      reading->bytes > NCCL_PROBE_BYTES && reading->trial_seconds * growth > LONGEST_TRIAL_SECONDS;
+  /* The first timing's time is mostly that of making connections. */
+  bool is_too_long = reading->bytes > NCCL_PROBE_BYTES &&
+                     reading->timing_seconds * growth > LONGEST_TIMING_SECONDS;
   return bytes <= NCCL_USUAL_BUFFER_BYTES && estimate_seconds(reading, bytes) < TARGET_SECONDS &&
          !is_too_long;
 }
 
-/* A size at which NCCL takes another algorithm needs new connections, so a slow trial is repeated.
+/* A size at which NCCL takes another algorithm needs new connections, so a slow timing is repeated.
  */
 static void try_size(struct nccl_crew *crew, struct nccl_group *groups, int count,
                      enum nccl_collective collective, int64_t bytes) {
   nccl_groups_try(crew, groups, count, collective, bytes);
   const struct nccl_reading *reading = quickest_reading(groups, count);
   if (reading &&
-      reading->trial_seconds - 2 * reading->seconds > LONGEST_TRIAL_SECONDS / LARGEST_STEP)
+      reading->timing_seconds - 2 * reading->seconds > LONGEST_TIMING_SECONDS / LARGEST_STEP)
     nccl_groups_try(crew, groups, count, collective, bytes);
 }
 

@@ -256,7 +256,7 @@ static bool failure_counts(const struct session *self) {
 
 int run_sweep(const struct probe *probe, struct sweep_options *options, struct sweep *result,
               struct error *error) {
-  struct session self = {.probe = probe, .options = options, .recall = {&self.previous}};
+  struct session self = {.probe = probe, .options = options, .recall.previous = &self.previous};
   self.run = (struct run){.options = options,
                           .sweep = &self.sweep,
                           .recall = &self.recall,

@@ -200,7 +200,7 @@ static int inherit(struct inheritance *self, struct error *error) {
 int sweep_inherit(struct sweep *sweep, const struct sweep *previous, struct error *error) {
   struct inheritance self = {.sweep = sweep,
                              .previous = previous,
-                             .past = {previous},
+                             .past.previous = previous,
                              .planned_parts = sweep->part_count,
                              .observed_parts = json_object(),
                              .link_replaced = calloc(previous->link_count + 1, sizeof(bool)),

@@ -57,7 +57,7 @@ TEST(no_text_gives_a_name_that_a_shell_or_a_launcher_could_misread) {
   static const char letters[] = "ab1290[][],,--._ ;$/:`'\n\xc3";
   unsigned seed = 1;
   int taken = 0;
-  for (int trial = 0; trial < 100000; trial++) {
+  for (int scene = 0; scene < 100000; scene++) {
     char text[12] = "";
     for (unsigned i = 0, length = random_below(&seed, sizeof text); i < length; i++)
       text[i] = letters[random_below(&seed, sizeof letters - 1)];
@@ -91,7 +91,7 @@ TEST(names_are_written_as_slurm_does) {
 TEST(a_compressed_list_expands_to_the_same_names) {
   static const char *const stems[] = {"n", "n0", "n9", "a-", "n12345678"};
   unsigned seed = 1;
-  for (int trial = 0; trial < 5000; trial++) {
+  for (int scene = 0; scene < 5000; scene++) {
     json_t *names = json_array(), *again = json_array();
     for (unsigned count = 1 + random_below(&seed, 8); count; count--)
       json_array_append_new(names, json_sprintf("%s%u", stems[random_below(&seed, COUNT_OF(stems))],

@@ -9,7 +9,7 @@
 
 static struct error error;
 
-struct trial {
+struct scene {
   struct mpi_options options;
   char hosts[32];
   struct sweep sweep;
@@ -17,8 +17,8 @@ struct trial {
   int steps;
 };
 
-static void begin(struct trial *self, int hosts, int per_host, uint64_t tests) {
-  *self = (struct trial){.options = {.launch.ranks_per_host = per_host, .tests = tests}};
+static void begin(struct scene *self, int hosts, int per_host, uint64_t tests) {
+  *self = (struct scene){.options = {.launch.ranks_per_host = per_host, .tests = tests}};
   snprintf(self->hosts, sizeof self->hosts, "n[1-%d]", hosts);
   self->options.launch.hosts.items[self->options.launch.hosts.count++] = self->hosts;
   self->plan =
@@ -41,7 +41,7 @@ static void assert_no_host_twice(const struct plan *plan, const struct step *ste
 }
 
 /* Carries out the whole plan, and checks that it gives each link of a unique name one reading. */
-static void run(struct trial *self, int64_t turn) {
+static void run(struct scene *self, int64_t turn) {
   struct grid grid = {{2}, 1};
   assert_int_equal(
       plan_make(&self->plan, &(struct recall){.previous = &(struct sweep){0}}, &grid, turn, &error),
@@ -67,36 +67,36 @@ static void run(struct trial *self, int64_t turn) {
   json_decref(names);
 }
 
-static void end(struct trial *self) {
+static void end(struct scene *self) {
   fabric_free(self->plan.fabric);
   plan_clear(&self->plan);
   sweep_clear(&self->sweep);
 }
 
 TEST(all_pairs_take_two_steps_a_round) {
-  static struct trial trial;
+  static struct scene scene;
   for (int hosts = 2; hosts <= FULL_SWEEP_MAX_RANKS; hosts++) {
-    begin(&trial, hosts, 1, 1 << TEST_PAIRS);
-    run(&trial, 0);
-    assert_int_equal(trial.sweep.link_count, hosts * (hosts - 1));
-    assert_in_range(trial.steps, 2, 2 * schedule_rounds(hosts));
-    end(&trial);
+    begin(&scene, hosts, 1, 1 << TEST_PAIRS);
+    run(&scene, 0);
+    assert_int_equal(scene.sweep.link_count, hosts * (hosts - 1));
+    assert_in_range(scene.steps, 2, 2 * schedule_rounds(hosts));
+    end(&scene);
   }
 }
 
 static void assert_every_pair_in_time(int hosts, int per_host) {
-  static struct trial trial;
+  static struct scene scene;
   static bool seen[MOST_MEMBERS][MOST_MEMBERS];
   memset(seen, 0, sizeof seen);
   int members = hosts * per_host, count = 0;
   for (int turn = 0; turn < (members + per_host + 2) / 3; turn++) {
-    begin(&trial, hosts, per_host, 1 << TEST_PAIRS);
-    run(&trial, turn);
-    for (const struct task *task = trial.plan.tasks; task < trial.plan.tasks + trial.plan.count;
+    begin(&scene, hosts, per_host, 1 << TEST_PAIRS);
+    run(&scene, turn);
+    for (const struct task *task = scene.plan.tasks; task < scene.plan.tasks + scene.plan.count;
          task++)
       if (!task->is_summary && !seen[task->src][task->dst])
         count += seen[task->src][task->dst] = true;
-    end(&trial);
+    end(&scene);
   }
   assert_int_equal(count, members * (members - 1));
 }
@@ -108,32 +108,32 @@ TEST(a_large_fabric_measures_every_pair_in_time) {
 }
 
 TEST(every_available_host_is_measured_whoever_is_absent) {
-  static struct trial trial;
+  static struct scene scene;
   unsigned seed = 1;
   for (int round = 0; round < 150; round++) {
     int per_host = 1 + (int)random_below(&seed, 3), hosts = 2 + (int)random_below(&seed, 80);
-    begin(&trial, hosts, per_host, 1 << TEST_PAIRS | random_below(&seed, 1 << TEST_NVSHMEM));
-    struct fabric *fabric = trial.plan.fabric;
+    begin(&scene, hosts, per_host, 1 << TEST_PAIRS | random_below(&seed, 1 << TEST_NVSHMEM));
+    struct fabric *fabric = scene.plan.fabric;
     unsigned absent_percent = random_below(&seed, 100);
     for (int host = 2; host < hosts; host++)
       if (random_below(&seed, 100) < absent_percent)
         fabric_set_aside(fabric, host, host % 2 ? LINK_DOWN : LINK_SKIPPED, "is away");
-    run(&trial, random_below(&seed, 1000));
+    run(&scene, random_below(&seed, 1000));
     bool sends[MOST_MEMBERS] = {false};
-    for (size_t i = 0; i < trial.plan.count; i++) {
-      const struct task *task = &trial.plan.tasks[i];
+    for (size_t i = 0; i < scene.plan.count; i++) {
+      const struct task *task = &scene.plan.tasks[i];
       if (task->operation == OP_BANDWIDTH && !task->is_summary &&
           task->src / per_host != task->dst / per_host)
-        sends[task->src] |= trial.sweep.links[i].reading.outcome == LINK_OK;
+        sends[task->src] |= scene.sweep.links[i].reading.outcome == LINK_OK;
     }
     for (int member = 0; member < hosts * per_host; member++)
       assert_int_equal(sends[member], fabric->hosts[member / per_host].state == LINK_OK);
-    end(&trial);
+    end(&scene);
   }
 }
 
 TEST(collectives_are_tied_to_the_hosts_that_take_part) {
-  static struct trial all, fewer;
+  static struct scene all, fewer;
   begin(&all, 4, 1, 1 << TEST_BARRIER);
   begin(&fewer, 4, 1, 1 << TEST_BARRIER);
   fabric_set_aside(fewer.plan.fabric, 2, LINK_SKIPPED, "is away");

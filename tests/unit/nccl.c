@@ -57,8 +57,8 @@ TEST(sockets_shared_memory_and_nvls_are_told) {
 TEST(the_expected_sum_is_what_floats_add_up_to) {
   static const uint32_t counts[] = {2, 3, 60, 61, 62, 1000, 4096, 65535};
   unsigned seed = 1;
-  for (int trial = 0; trial < 160; trial++) {
-    struct nccl_pattern pattern = {.rank_count = counts[trial % 8]};
+  for (int timing = 0; timing < 160; timing++) {
+    struct nccl_pattern pattern = {.rank_count = counts[timing % 8]};
     uint64_t data_seed = (uint64_t)random_below(&seed, 1 << 30) << 20;
     uint32_t place = random_below(&seed, 1 << 26);
     float sum = 0, before = 0;

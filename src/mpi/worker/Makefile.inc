@@ -3,7 +3,7 @@ MPI_WORKER_FILES = src/mpi/worker/buffers.c src/mpi/worker/counters.c src/mpi/wo
 	src/mpi/worker/library.c src/mpi/worker/main.c src/mpi/worker/orders.c src/mpi/worker/pace.c \
 	src/mpi/worker/pauses.c src/mpi/worker/placement.c src/mpi/worker/ports.c \
 	src/mpi/worker/report.c src/mpi/worker/sampler.c src/mpi/worker/samples.c \
-	src/mpi/worker/traffic.c src/mpi/worker/trials.c
+	src/mpi/worker/traffic.c src/mpi/worker/exercises.c
 MPI_WORKER_FLAGS = $(AM_CPPFLAGS)
 MPI_WORKER_LINKED = $(MPI_GPU_LIBS) libmpi_messages.la libhosts.la libsysfs_ports.la $(STORE_LIBS)
 

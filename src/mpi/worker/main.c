@@ -1,5 +1,6 @@
 /* linkprobe-mpi: one rank. It measures what linkprobe orders, and knows nothing of health. */
 #include "base/text.h"
+#include "exercises.h"
 #include "gpu.h"
 #include "hello.h"
 #include "launch/rank.h"
@@ -8,7 +9,6 @@
 #include "pauses.h"
 #include "placement.h"
 #include "report.h"
-#include "trials.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -16,20 +16,20 @@
 /* At 400 Gbit/s this takes 0.7 ms, of which a message's fixed cost is about 1%. */
 #define BUFFER_BYTES (32 << 20)
 
-static trial_function *const trials[OPERATION_COUNT] = {
-    [OP_BANDWIDTH] = trial_bandwidth,
-    [OP_LATENCY] = trial_latency,
-    [OP_LAP] = trial_lap,
-    [OP_BARRIER] = trial_barrier,
-    [OP_ALLREDUCE] = trial_allreduce,
-    [OP_HALO] = trial_halo,
+static exercise_function *const exercises[OPERATION_COUNT] = {
+    [OP_BANDWIDTH] = exercise_bandwidth,
+    [OP_LATENCY] = exercise_latency,
+    [OP_LAP] = exercise_lap,
+    [OP_BARRIER] = exercise_barrier,
+    [OP_ALLREDUCE] = exercise_allreduce,
+    [OP_HALO] = exercise_halo,
 #ifdef HAVE_ARMCI
-    [OP_GET] = trial_rma,
-    [OP_PUT] = trial_rma,
+    [OP_GET] = exercise_rma,
+    [OP_PUT] = exercise_rma,
 #endif
 #ifdef HAVE_CUDA
-    [OP_NVSHMEM_SYNC] = trial_nvshmem,
-    [OP_NVSHMEM_PUT] = trial_nvshmem,
+    [OP_NVSHMEM_SYNC] = exercise_nvshmem,
+    [OP_NVSHMEM_PUT] = exercise_nvshmem,
 #endif
 };
 
@@ -98,8 +98,8 @@ static void choose_grid(struct grid *grid, int rank_count) {
 
 static void carry_out(struct rank *rank, const struct order *order) {
   struct result result = {.skipped = "linkprobe-mpi was built without the library for this test"};
-  if (trials[order->operation])
-    result = trials[order->operation](rank, order);
+  if (exercises[order->operation])
+    result = exercises[order->operation](rank, order);
   result.step = order->step;
   if (rank->number == (operation_is_for_pairs(order->operation) ? order->subject : 0))
     report_send((struct report){.kind = REPORT_RESULT, .result = result});

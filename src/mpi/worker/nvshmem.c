@@ -1,8 +1,8 @@
 /* NVSHMEM's host library, loaded when first needed. Each rank is one PE. */
 #include "base/text.h"
+#include "exercises.h"
 #include "gpu.h"
 #include "nvshmem_abi.h"
-#include "trials.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -84,7 +84,7 @@ static struct buffers *symmetric_buffers(const struct rank *rank, struct error *
 }
 
 struct batch {
-  struct trial *trial;
+  struct exercise *exercise;
   size_t bytes;
 };
 
@@ -101,8 +101,8 @@ static void sync_often(void *stream, void *context) {
 
 static void put_to_next(void *stream, void *context) {
   const struct batch *batch = context;
-  const struct rank *rank = batch->trial->rank;
-  struct buffers *buffers = batch->trial->buffers;
+  const struct rank *rank = batch->exercise->rank;
+  struct buffers *buffers = batch->exercise->buffers;
   library.nvshmemx_putmem_on_stream(buffers_incoming(buffers, 0),
                                     buffers_outgoing(buffers, 0, batch->bytes), batch->bytes,
                                     (rank->number + 1) % rank->settings.rank_count, stream);
@@ -110,13 +110,13 @@ static void put_to_next(void *stream, void *context) {
 }
 
 /* The first sync warms up, and starts all PEs' clocks together. */
-static bool run(struct trial *trial, size_t bytes) {
-  trial->own_seconds = gpu_time_seconds(sync_once, trial->is_latency ? sync_often : put_to_next,
-                                        &(struct batch){trial, bytes});
+static bool run(struct exercise *exercise, size_t bytes) {
+  exercise->own_seconds = gpu_time_seconds(
+      sync_once, exercise->is_latency ? sync_often : put_to_next, &(struct batch){exercise, bytes});
   return true;
 }
 
-struct result trial_nvshmem(struct rank *rank, const struct order *order) {
+struct result exercise_nvshmem(struct rank *rank, const struct order *order) {
   static struct buffers *buffers;
   static struct error refusal;
   if (!buffers && !*refusal.message)
@@ -128,15 +128,15 @@ struct result trial_nvshmem(struct rank *rank, const struct order *order) {
     return result;
   }
   bool syncs = order->operation == OP_NVSHMEM_SYNC;
-  struct trial trial = {rank,
-                        order,
-                        buffers,
-                        ALL_RANKS,
-                        .is_latency = syncs,
-                        .unit_bytes = WORD_BYTES,
-                        .limit_bytes = syncs ? MOST_SYNCS * WORD_BYTES : 0,
-                        .messages = syncs ? 0 : rank->settings.rank_count,
-                        .run = run,
-                        .verify = syncs ? NULL : sampler_verify_all};
-  return sampler_measure(&trial);
+  struct exercise exercise = {rank,
+                              order,
+                              buffers,
+                              ALL_RANKS,
+                              .is_latency = syncs,
+                              .unit_bytes = WORD_BYTES,
+                              .limit_bytes = syncs ? MOST_SYNCS * WORD_BYTES : 0,
+                              .messages = syncs ? 0 : rank->settings.rank_count,
+                              .run = run,
+                              .verify = syncs ? NULL : sampler_verify_all};
+  return sampler_measure(&exercise);
 }

@@ -41,14 +41,14 @@ enum {
   FIGURES
 };
 
-static void agree(const struct trial *trial, enum pace pace, double figures[FIGURES]) {
+static void agree(const struct exercise *exercise, enum pace pace, double figures[FIGURES]) {
   double theirs[FIGURES];
   MPI_Request sent = MPI_REQUEST_NULL, heard;
-  if (trial->peer == ALL_RANKS) {
+  if (exercise->peer == ALL_RANKS) {
     MPI_Iallreduce(figures, theirs, FIGURES, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD, &heard);
   } else {
-    MPI_Irecv(theirs, FIGURES, MPI_DOUBLE, trial->peer, TAG_AGREEMENT, MPI_COMM_WORLD, &heard);
-    MPI_Isend(figures, FIGURES, MPI_DOUBLE, trial->peer, TAG_AGREEMENT, MPI_COMM_WORLD, &sent);
+    MPI_Irecv(theirs, FIGURES, MPI_DOUBLE, exercise->peer, TAG_AGREEMENT, MPI_COMM_WORLD, &heard);
+    MPI_Isend(figures, FIGURES, MPI_DOUBLE, exercise->peer, TAG_AGREEMENT, MPI_COMM_WORLD, &sent);
   }
   pace_wait(pace, &sent);
   pace_wait(pace, &heard);
@@ -69,65 +69,67 @@ static double delay_seconds(void) {
 }
 
 /* The other rank if there are just two; else ALL_RANKS. */
-static int partner(const struct trial *trial) {
-  if (trial->peer == ALL_RANKS && trial->rank->settings.rank_count == 2)
-    return 1 - trial->rank->number;
-  return trial->peer;
+static int partner(const struct exercise *exercise) {
+  if (exercise->peer == ALL_RANKS && exercise->rank->settings.rank_count == 2)
+    return 1 - exercise->rank->number;
+  return exercise->peer;
 }
 
 /* Ranks that time a latency spin, and hosts may be containers on one machine. */
-static bool must_be_apart(const struct trial *trial) {
-  return partner(trial) != ALL_RANKS &&
-         (trial->is_latency || rank_shares_host(trial->rank, partner(trial)));
+static bool must_be_apart(const struct exercise *exercise) {
+  return partner(exercise) != ALL_RANKS &&
+         (exercise->is_latency || rank_shares_host(exercise->rank, partner(exercise)));
 }
 
 /* Agrees, and returns whether two ranks of one host found themselves on one CPU. The kernel is slow
  * to part ranks that wake each other, so one of them moves. */
-static bool agree_and_part(const struct trial *trial, enum pace pace, double figures[FIGURES]) {
+static bool agree_and_part(const struct exercise *exercise, enum pace pace,
+                           double figures[FIGURES]) {
   figures[CPU] = sched_getcpu();
   figures[NEGATED_CPU] = -figures[CPU];
-  agree(trial, pace, figures);
-  if (!must_be_apart(trial) || figures[CPU] != -figures[NEGATED_CPU])
+  agree(exercise, pace, figures);
+  if (!must_be_apart(exercise) || figures[CPU] != -figures[NEGATED_CPU])
     return false;
-  if (trial->rank->number > partner(trial))
+  if (exercise->rank->number > partner(exercise))
     placement_leave_cpu();
-  return rank_shares_host(trial->rank, partner(trial));
+  return rank_shares_host(exercise->rank, partner(exercise));
 }
 
-static struct sample take_sample(struct trial *trial, size_t bytes, double figures[FIGURES]) {
+static struct sample take_sample(struct exercise *exercise, size_t bytes, double figures[FIGURES]) {
   unsigned serial = (unsigned)figures[SERIAL];
-  if (trial->verify)
-    buffers_expect(trial->buffers, serial, bytes);
-  if (!trial->only_receives)
-    buffers_fill(trial->buffers, serial, bytes);
-  if (trial->prepare)
-    trial->prepare(trial, bytes);
-  if (must_be_apart(trial))
-    agree_and_part(trial, PACE_YIELD, figures);
+  if (exercise->verify)
+    buffers_expect(exercise->buffers, serial, bytes);
+  if (!exercise->only_receives)
+    buffers_fill(exercise->buffers, serial, bytes);
+  if (exercise->prepare)
+    exercise->prepare(exercise, bytes);
+  if (must_be_apart(exercise))
+    agree_and_part(exercise, PACE_YIELD, figures);
   double delay_before_seconds = delay_seconds();
-  agree(trial, trial->pace, figures);
+  agree(exercise, exercise->pace, figures);
 
   double began_seconds = clock_monotonic_seconds();
-  bool counts = trial->run(trial, bytes);
+  bool counts = exercise->run(exercise, bytes);
   figures[SECONDS] = counts ? clock_monotonic_seconds() - began_seconds : 0;
 
-  if (trial->own_seconds)
-    figures[SECONDS] = trial->own_seconds;
+  if (exercise->own_seconds)
+    figures[SECONDS] = exercise->own_seconds;
   figures[DELAY_SECONDS] = delay_seconds() - delay_before_seconds;
-  figures[BESIDE_JOB] = trial->rank->is_beside_job;
-  bool shared_cpu = agree_and_part(trial, PACE_NAP, figures);
+  figures[BESIDE_JOB] = exercise->rank->is_beside_job;
+  bool shared_cpu = agree_and_part(exercise, PACE_NAP, figures);
   return (struct sample){.seconds_per_byte = figures[SECONDS] / (double)bytes,
                          .disturbed = figures[DELAY_SECONDS] > DISTURBED_SHARE * figures[SECONDS],
                          .shared_cpu = shared_cpu};
 }
 
-static bool is_enough(const struct trial *trial, const struct samples *samples,
+static bool is_enough(const struct exercise *exercise, const struct samples *samples,
                       double spent_seconds) {
-  double budget_seconds = (trial->is_latency ? 0.02 : 0.15) * (trial->order->thorough ? 3 : 1);
-  int repetitions = trial->rank->settings.repetitions;
+  double budget_seconds =
+      (exercise->is_latency ? 0.02 : 0.15) * (exercise->order->thorough ? 3 : 1);
+  int repetitions = exercise->rank->settings.repetitions;
   if (repetitions || !samples->count)
     return repetitions && samples->count >= repetitions;
-  return spent_seconds > budget_seconds || samples_suffice(samples, trial->pace == PACE_NAP);
+  return spent_seconds > budget_seconds || samples_suffice(samples, exercise->pace == PACE_NAP);
 }
 
 struct sizes {
@@ -135,92 +137,93 @@ struct sizes {
   double aim_seconds;
 };
 
-static size_t in_units(const struct trial *trial, double bytes) {
-  return (size_t)fmax(bytes / (double)trial->unit_bytes, 1) * trial->unit_bytes;
+static size_t in_units(const struct exercise *exercise, double bytes) {
+  return (size_t)fmax(bytes / (double)exercise->unit_bytes, 1) * exercise->unit_bytes;
 }
 
-static struct sizes find_sizes(const struct trial *trial) {
-  double most = (double)buffers_capacity_bytes(trial->buffers);
-  double fixed = (double)trial->rank->settings.size_bytes;
-  if (trial->limit_bytes)
-    most = fmin(most, (double)trial->limit_bytes);
-  if (trial->is_latency)
-    return (struct sizes){trial->unit_bytes, in_units(trial, most), BATCH_SECONDS};
+static struct sizes find_sizes(const struct exercise *exercise) {
+  double most = (double)buffers_capacity_bytes(exercise->buffers);
+  double fixed = (double)exercise->rank->settings.size_bytes;
+  if (exercise->limit_bytes)
+    most = fmin(most, (double)exercise->limit_bytes);
+  if (exercise->is_latency)
+    return (struct sizes){exercise->unit_bytes, in_units(exercise, most), BATCH_SECONDS};
   if (fixed)
-    return (struct sizes){in_units(trial, fixed), in_units(trial, fixed), TRANSFER_SECONDS};
-  return (struct sizes){in_units(trial, FIRST_TRANSFER_BYTES), in_units(trial, most),
+    return (struct sizes){in_units(exercise, fixed), in_units(exercise, fixed), TRANSFER_SECONDS};
+  return (struct sizes){in_units(exercise, FIRST_TRANSFER_BYTES), in_units(exercise, most),
                         TRANSFER_SECONDS};
 }
 
-static size_t next_size(const struct trial *trial, const struct sizes *sizes, size_t bytes,
+static size_t next_size(const struct exercise *exercise, const struct sizes *sizes, size_t bytes,
                         double seconds) {
   double next = (double)bytes * fmin(sizes->aim_seconds / seconds, MOST_GROWTH);
-  next = fmax(next + (double)trial->unit_bytes - 1, (double)sizes->least_bytes);
-  return in_units(trial, fmin(next, (double)sizes->most_bytes));
+  next = fmax(next + (double)exercise->unit_bytes - 1, (double)sizes->least_bytes);
+  return in_units(exercise, fmin(next, (double)sizes->most_bytes));
 }
 
 /* Only a retest can convict, so only there is it worth the time. */
-static void meet_in_silence(const struct trial *trial, double figures[FIGURES]) {
-  if (trial->order->thorough)
+static void meet_in_silence(const struct exercise *exercise, double figures[FIGURES]) {
+  if (exercise->order->thorough)
     figures[TRAFFIC] = fmax(figures[TRAFFIC], traffic_bytes_per_second());
-  agree(trial, PACE_IDLE, figures);
+  agree(exercise, PACE_IDLE, figures);
 }
 
 /* MPI registers memory for RDMA inside the first transfer that uses it. So there a sample counts
  * only if the one before it had the same size. Returns the bytes that crossed links. */
-static double take_samples(struct trial *trial, struct samples *samples, double figures[FIGURES]) {
-  const struct sizes sizes = find_sizes(trial);
-  const enum pace quick = trial->peer == ALL_RANKS ? PACE_YIELD : PACE_SPIN;
+static double take_samples(struct exercise *exercise, struct samples *samples,
+                           double figures[FIGURES]) {
+  const struct sizes sizes = find_sizes(exercise);
+  const enum pace quick = exercise->peer == ALL_RANKS ? PACE_YIELD : PACE_SPIN;
   const bool warms_up = figures[MAY_USE_RDMA];
   const double least_seconds =
       sizes.aim_seconds * (warms_up ? LEAST_OF_AIM_WITH_RDMA : LEAST_OF_AIM);
   double began_seconds = clock_monotonic_seconds(), moved_bytes = 0;
   size_t bytes = sizes.least_bytes, last_bytes = 0;
-  trial->pace = trial->naps_when_slow ? PACE_NAP : quick;
+  exercise->pace = exercise->naps_when_slow ? PACE_NAP : quick;
   do {
     figures[SERIAL]++;
-    struct sample sample = take_sample(trial, bytes, figures);
-    moved_bytes += (double)bytes * trial->messages;
+    struct sample sample = take_sample(exercise, bytes, figures);
+    moved_bytes += (double)bytes * exercise->messages;
     bool is_long_enough = figures[SECONDS] > least_seconds || bytes == sizes.most_bytes;
     if (is_long_enough && (!warms_up || bytes == last_bytes))
       samples_add(samples, sample, figures[SECONDS]);
     last_bytes = bytes;
     if (!warms_up || !is_long_enough)
-      bytes = next_size(trial, &sizes, bytes, figures[SECONDS]);
+      bytes = next_size(exercise, &sizes, bytes, figures[SECONDS]);
 
     /* Only now, for these take a core and memory bandwidth that a timed rank may need. */
-    if (trial->verify)
-      figures[CORRUPT] = !trial->verify(trial, last_bytes);
+    if (exercise->verify)
+      figures[CORRUPT] = !exercise->verify(exercise, last_bytes);
     else
-      buffers_fill(trial->buffers, (unsigned)figures[SERIAL] + 1, bytes);
+      buffers_fill(exercise->buffers, (unsigned)figures[SERIAL] + 1, bytes);
     figures[SPENT_SECONDS] = clock_monotonic_seconds() - began_seconds;
-    agree(trial, PACE_NAP, figures);
+    agree(exercise, PACE_NAP, figures);
     bool is_slow = 1 / sample.seconds_per_byte < SLOW_BYTES_PER_SECOND;
-    trial->pace = trial->naps_when_slow && is_slow ? PACE_NAP : quick;
-  } while (!figures[CORRUPT] && !is_enough(trial, samples, figures[SPENT_SECONDS]));
+    exercise->pace = exercise->naps_when_slow && is_slow ? PACE_NAP : quick;
+  } while (!figures[CORRUPT] && !is_enough(exercise, samples, figures[SPENT_SECONDS]));
   return moved_bytes;
 }
 
-static void check_ports(const struct trial *trial, double bytes, double figures[FIGURES]) {
+static void check_ports(const struct exercise *exercise, double bytes, double figures[FIGURES]) {
   struct way way = traffic_way(bytes);
   figures[BYPASSED_PORT] = way.bypassed_port;
   figures[WENT_BY_TCP] = way.went_by_tcp;
-  agree(trial, PACE_NAP, figures);
+  agree(exercise, PACE_NAP, figures);
 }
 
-struct result sampler_measure(struct trial *trial) {
+struct result sampler_measure(struct exercise *exercise) {
   /* It only grows, so that no rank is sent the pattern that its buffer still holds. */
   static double serial;
   double figures[FIGURES] = {[SERIAL] = serial, [MAY_USE_RDMA] = traffic_may_use_rdma()};
-  struct samples samples = {.goal_bytes_per_second = trial->order->goal_bytes_per_second};
-  meet_in_silence(trial, figures);
-  if (trial->checks_ports)
+  struct samples samples = {.goal_bytes_per_second = exercise->order->goal_bytes_per_second};
+  meet_in_silence(exercise, figures);
+  if (exercise->checks_ports)
     traffic_mark();
-  double bytes = take_samples(trial, &samples, figures);
-  if (trial->checks_ports)
-    check_ports(trial, bytes, figures);
-  if (trial->order->thorough)
-    meet_in_silence(trial, figures);
+  double bytes = take_samples(exercise, &samples, figures);
+  if (exercise->checks_ports)
+    check_ports(exercise, bytes, figures);
+  if (exercise->order->thorough)
+    meet_in_silence(exercise, figures);
   serial = figures[SERIAL];
 
   const struct sample *best = &samples.best[0];
@@ -228,21 +231,21 @@ struct result sampler_measure(struct trial *trial) {
       .bytes = bytes,
       .traffic_bytes_per_second = figures[TRAFFIC],
       .corrupt = figures[CORRUPT],
-      .doubtful = figures[BESIDE_JOB] || samples_are_doubtful(&samples, trial->pace == PACE_NAP),
+      .doubtful = figures[BESIDE_JOB] || samples_are_doubtful(&samples, exercise->pace == PACE_NAP),
       .bypassed_port = figures[BYPASSED_PORT],
       .went_by_tcp = figures[WENT_BY_TCP],
   };
   if (result.corrupt)
     return result;
-  if (!trial->is_latency)
+  if (!exercise->is_latency)
     result.value = 1 / best->seconds_per_byte;
   else if (best->shared_cpu)
     TEXT_COPY(result.skipped, "its ranks took turns on one CPU, which would time the scheduler");
   else
-    result.value = best->seconds_per_byte * (double)trial->unit_bytes;
+    result.value = best->seconds_per_byte * (double)exercise->unit_bytes;
   return result;
 }
 
-bool sampler_verify_all(struct trial *trial, size_t bytes) {
-  return buffers_verify(trial->buffers, 0, bytes, 1);
+bool sampler_verify_all(struct exercise *exercise, size_t bytes) {
+  return buffers_verify(exercise->buffers, 0, bytes, 1);
 }

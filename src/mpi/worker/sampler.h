@@ -9,7 +9,7 @@
 #define ALL_RANKS (-1)
 
 /* One measurement, which all ranks that take part describe alike. */
-struct trial {
+struct exercise {
   const struct rank *rank;
   const struct order *order;
   struct buffers *buffers;
@@ -26,16 +26,16 @@ struct trial {
   void *context;
 
   /* Untimed, before the ranks meet. May be NULL. */
-  void (*prepare)(struct trial *trial, size_t bytes);
+  void (*prepare)(struct exercise *exercise, size_t bytes);
   /* Timed. Returns whether this rank's time counts. */
-  bool (*run)(struct trial *trial, size_t bytes);
+  bool (*run)(struct exercise *exercise, size_t bytes);
   /* NULL if this rank is sent nothing. */
-  bool (*verify)(struct trial *trial, size_t bytes);
+  bool (*verify)(struct exercise *exercise, size_t bytes);
 };
 
-struct result sampler_measure(struct trial *trial);
+struct result sampler_measure(struct exercise *exercise);
 
 /* A `verify` for a rank that is sent the whole sample. */
-bool sampler_verify_all(struct trial *trial, size_t bytes);
+bool sampler_verify_all(struct exercise *exercise, size_t bytes);
 
 #endif

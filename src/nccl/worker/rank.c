@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "launch/rank.h"
-#include "trial.h"
+#include "timing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -81,7 +81,7 @@ static struct nccl_report carry_out(const struct nccl_order *order) {
   } else {
     report.kind = NCCL_REPORT_RESULT;
     has_kernels = true;
-    status = nccl_trial_run(&device, &order->trial, &report.result, &error);
+    status = nccl_timing_run(&device, &order->timing, &report.result, &error);
     has_kernels = status < 0;
   }
   if (status < 0)

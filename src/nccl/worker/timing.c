@@ -1,4 +1,4 @@
-#include "trial.h"
+#include "timing.h"
 
 #include "base/clock.h"
 #include "pattern.h"
@@ -68,13 +68,13 @@ struct arrays {
   uint32_t length; /* of one all-reduce, or of one rank's share */
 };
 
-static struct arrays lay_out(const struct nccl_device *device, const struct nccl_trial *trial) {
+static struct arrays lay_out(const struct nccl_device *device, const struct nccl_timing *timing) {
   uint32_t rank = device->rank, ranks = device->rank_count;
-  uint32_t total = (uint32_t)(trial->bytes / (int64_t)sizeof(float));
+  uint32_t total = (uint32_t)(timing->bytes / (int64_t)sizeof(float));
   uint32_t share = total / ranks;
   struct nccl_pattern input = {.data = device->input,
                                .piece_count = 1,
-                               .piece_length = total * trial->burst,
+                               .piece_length = total * timing->burst,
                                .rank = rank,
                                .rank_count = ranks};
   struct nccl_pattern output = {.data = device->output,
@@ -83,7 +83,7 @@ static struct arrays lay_out(const struct nccl_device *device, const struct nccl
                                 .piece_length = share,
                                 .first_place = rank * share,
                                 .rank_count = ranks};
-  switch (trial->collective) {
+  switch (timing->collective) {
   case NCCL_ALL_REDUCE:
     output.is_sum = true;
     output.piece_count = 1;
@@ -116,9 +116,9 @@ static int queue_all_to_all(const struct nccl_device *device, size_t share, stru
   return nccl_library_check(nccl.ncclGroupEnd(), "ncclGroupEnd", error);
 }
 
-static int queue_collective(const struct nccl_device *device, const struct nccl_trial *trial,
+static int queue_collective(const struct nccl_device *device, const struct nccl_timing *timing,
                             size_t length, struct error *error) {
-  switch (trial->collective) {
+  switch (timing->collective) {
   case NCCL_ALL_GATHER:
     return NCCL_CALL(error, ncclAllGather, device->input, device->output, length, ncclFloat,
                      device->comm, device->stream);
@@ -128,7 +128,7 @@ static int queue_collective(const struct nccl_device *device, const struct nccl_
   case NCCL_ALL_TO_ALL:
     return queue_all_to_all(device, length, error);
   default:
-    for (size_t at = 0; at < length * trial->burst; at += length)
+    for (size_t at = 0; at < length * timing->burst; at += length)
       if (NCCL_CALL(error, ncclAllReduce, device->input + at, device->output + at, length,
                     ncclFloat, ncclSum, device->comm, device->stream) < 0)
         return -1;
@@ -137,14 +137,14 @@ static int queue_collective(const struct nccl_device *device, const struct nccl_
 }
 
 /* Every sample has data of its own, so a result that is stale shows as wrong. */
-static int queue_sample(const struct nccl_device *device, const struct nccl_trial *trial,
+static int queue_sample(const struct nccl_device *device, const struct nccl_timing *timing,
                         int sample, struct error *error) {
-  struct arrays arrays = lay_out(device, trial);
-  arrays.input.seed = PATTERN_WORD((uint64_t)trial->seed, (uint64_t)sample);
+  struct arrays arrays = lay_out(device, timing);
+  arrays.input.seed = PATTERN_WORD((uint64_t)timing->seed, (uint64_t)sample);
   arrays.output.seed = arrays.input.seed;
   if (launch(device, arrays.input, error) < 0 ||
       CUDA_CALL(error, cuEventRecord, device->starts[sample], device->stream) < 0 ||
-      queue_collective(device, trial, arrays.length, error) < 0 ||
+      queue_collective(device, timing, arrays.length, error) < 0 ||
       CUDA_CALL(error, cuEventRecord, device->ends[sample], device->stream) < 0)
     return -1;
   return launch(device, arrays.output, error);
@@ -170,10 +170,10 @@ static int compare_floats(const void *left, const void *right) {
   return (a > b) - (a < b);
 }
 
-static int read_times(const struct nccl_device *device, const struct nccl_trial *trial,
+static int read_times(const struct nccl_device *device, const struct nccl_timing *timing,
                       struct nccl_result *result, struct error *error) {
   float milliseconds[NCCL_MAX_SAMPLES];
-  int count = trial->samples;
+  int count = timing->samples;
   for (int i = 0; i < count; i++)
     if (CUDA_CALL(error, elapsed_milliseconds, &milliseconds[i], device->starts[i + 1],
                   device->ends[i + 1]) < 0)
@@ -182,27 +182,27 @@ static int read_times(const struct nccl_device *device, const struct nccl_trial 
   double median = (milliseconds[(count - 1) / 2] + milliseconds[count / 2]) / 2;
   if (!(median > 0))
     return error_set(error, "the GPU's clock stood still");
-  result->seconds = median * 1e-3 / trial->burst;
+  result->seconds = median * 1e-3 / timing->burst;
   result->spread = (milliseconds[count - 1 - count / 4] - milliseconds[count / 4]) / median;
   return 0;
 }
 
-int nccl_trial_run(struct nccl_device *device, const struct nccl_trial *trial,
-                   struct nccl_result *result, struct error *error) {
+int nccl_timing_run(struct nccl_device *device, const struct nccl_timing *timing,
+                    struct nccl_result *result, struct error *error) {
   if (!device->comm)
     return error_set(error, "its rank has ended");
-  if (trial->samples < 1 || trial->burst < 1 || trial->bytes < 1 ||
-      trial->bytes > device->buffer_bytes / trial->burst)
-    return error_set(error, "the trial does not fit the buffers");
+  if (timing->samples < 1 || timing->burst < 1 || timing->bytes < 1 ||
+      timing->bytes > device->buffer_bytes / timing->burst)
+    return error_set(error, "the timing does not fit the buffers");
   double began_seconds = clock_monotonic_seconds();
   *device->wrong = 0;
   /* The first makes the connections, and brings the ranks into step. */
-  for (int sample = 0; sample <= trial->samples; sample++)
-    if (queue_sample(device, trial, sample, error) < 0)
+  for (int sample = 0; sample <= timing->samples; sample++)
+    if (queue_sample(device, timing, sample, error) < 0)
       return -1;
   if (wait_for_stream(device, error) < 0)
     return -1;
-  result->trial_seconds = clock_monotonic_seconds() - began_seconds;
+  result->timing_seconds = clock_monotonic_seconds() - began_seconds;
   result->is_wrong = *device->wrong;
-  return read_times(device, trial, result, error);
+  return read_times(device, timing, result, error);
 }

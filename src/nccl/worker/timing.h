@@ -1,6 +1,6 @@
 /* One rank's GPU, and the timed and verified collectives on it. */
-#ifndef NCCL_TRIAL_H
-#define NCCL_TRIAL_H
+#ifndef NCCL_TIMING_H
+#define NCCL_TIMING_H
 
 #include "library.h"
 
@@ -16,13 +16,13 @@ struct nccl_device {
   CUdeviceptr wrong_on_device;
   ncclComm_t comm; /* NULL before the first join */
   int rank, rank_count;
-  volatile sig_atomic_t must_stop; /* ends a trial early */
+  volatile sig_atomic_t must_stop; /* ends a timing early */
 };
 
 int nccl_device_open(struct nccl_device *device, const char *uuid, int64_t buffer_bytes,
                      struct error *error);
 
-int nccl_trial_run(struct nccl_device *device, const struct nccl_trial *trial,
-                   struct nccl_result *result, struct error *error);
+int nccl_timing_run(struct nccl_device *device, const struct nccl_timing *timing,
+                    struct nccl_result *result, struct error *error);
 
 #endif
