@@ -1,4 +1,4 @@
-/* Which hosts have gone longest without being measured. It is kept in the sweep's notes. */
+/* Which hosts have gone longest without being measured. It is kept in the sweep's facts. */
 #ifndef LAUNCH_WAITING_H
 #define LAUNCH_WAITING_H
 

@@ -30,8 +30,8 @@ struct level {
 struct counter_rule {
   double window_seconds;        /* over which rises add up, the older ones counting less */
   double (*limit)(int counter); /* for that time; 0 if no rise is too much */
-  int earlier_rises; /* how many sweeps must have found a rise before, without a lull. With 0, each
-                        rise counts alone */
+  /* How many sweeps must have found a rise before, without a lull. With 0, each counts alone. */
+  int earlier_rises;
   double held_seconds;    /* how long it then stays high; as long a lull starts it afresh */
   const char *excused_by; /* an event of the same part, during which rises are normal */
 };

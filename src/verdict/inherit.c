@@ -53,14 +53,19 @@ static void inherit_link(struct inheritance *self, struct link *link) {
   link->history.planned_wall_seconds = self->sweep->wall_seconds;
 }
 
+/* A sweep of only some links may have observed a device that it has not planned. */
+static bool is_in_block(const struct inheritance *self, const char *device) {
+  if (is_planned(self, device))
+    return true;
+  return self->sweep->is_partial && json_object_get(self->observed_parts, part_device(device).text);
+}
+
 /* Whether a device that an earlier link met has left the block. */
 static bool has_lost_a_device(const struct inheritance *self, const struct link *earlier) {
   for (size_t i = 0; i < earlier->passage_count; i++) {
     const struct part *part =
         &self->previous->parts[link_passages(self->previous, earlier)[i].part];
-    if (part->type == PART_DEVICE && !is_planned(self, part->name) &&
-        !(self->sweep->is_partial &&
-          json_object_get(self->observed_parts, part_device(part->name).text)))
+    if (part->type == PART_DEVICE && !is_in_block(self, part->name))
       return true;
   }
   return false;
