@@ -67,6 +67,75 @@ def test_merged_cells_are_asked_about_and_only_those_are_filled_in():
     assert [scale for *_, scale in values.values()] == [0.1, 0.1, 0.1, 1, 0.1, 1]
 
 
+@pytest.mark.parametrize(
+    "rows, scales",
+    [
+        (["Supply,0.1,°C", "Reserved,,", "Return,,"], [0.1, 0.1]),
+        (["Feed A,,kW", "Feed B,,"], [1000, 1000]),
+    ],
+)
+def test_a_merged_cell_may_span_a_reserved_row_or_hold_only_a_unit(rows, scales):
+    table = "Address,Type,Name,Scale,Unit\n"
+    table += "".join(f"{30001 + i},S16,{row}\n" for i, row in enumerate(rows))
+    assert f"  row {len(rows) + 1}: an empty scale" in imported(table).stderr
+    values = values_in(imported(table, "--merged", "scale,unit").stdout)
+    assert [scale for *_, scale in values.values()] == scales
+
+
+SCALE_REMARKS = [
+    "Divide the value by ten",
+    "2 decimals",
+    "LSB 0.25 °C",
+    "0.5 °C per bit",
+    "Resolution 0.05",
+    "value/256",
+    "x0.5",
+    "value - 40",
+    "Faktor 10",
+    "235 means 23.5",
+    "Temp_x10",
+]
+PLAIN_REMARKS = ["See 4.2", "Phase L1/L2", "Decimal", "Aux10", "Since firmware 2.1", "1 = on"]
+
+
+def test_a_scale_in_a_remark_stops_it_and_other_remarks_do_not():
+    remarks = enumerate(SCALE_REMARKS + PLAIN_REMARKS)
+    table = "Address,Type,Notes\n" + "".join(f"{30001 + i},S16,{text}\n" for i, text in remarks)
+    assert f"  rows 2-{len(SCALE_REMARKS) + 1}: column 3" in imported(table).stderr
+
+
+SAID_IN_PASSING = {
+    "Address,Type,Scale,Notes\n30001,S16,1,value x10": "row 2: column 4",
+    "Address,Type,Scale,Notes\n30001,U16,0.1,offset -40": "row 2: column 4",
+    "Address,Type,Unit (x0.1)\n30001,S16,°C": 'row 1: "Unit (x0.1)" may give a scale',
+    "Address,Type,Scale (10^n)\n30001,S16,1": "row 2: vendors mean different things",
+    'Address,Type,Scale\n30001,S16,0.1\n30002,S16,""""': "row 3: the scale",
+    'Address,Type,Unit\n30001,S16,0.1 V\n30002,S16,""""': "row 3: the unit",
+    "Address,Type,Name\n30001,S16,W\n30002,sunssf,W_SF": 'row 3: the type "sunssf"',
+    "Address,Type,Range\n30001,Word,-400..1250": 'row 2: column 3 ("Range") is negative',
+    "Address,Type,Name,Unit\n30001,U16,Power high word,W": "row 2: this may be half",
+    "Address,Type,Notes\n30001,U32,LSW/MSW": "row 2: this may give the byte order",
+    "Address,Type,Name\n30001,U16,Alarms\n,,Bit 0: Leak": "row 3: this may be a bit",
+    "Address,Type,Name,Notes\n30001,U16,Leak,Bit 3": "row 2: column 4",
+    "Address,Type,Name,Notes\n10001,Bool,Leak,0 = leak; 1 = OK": "row 2: 0 may mean a leak",
+    "Addresses are 1-based\nAddress,Type,FC\n0x01,U16,3": "row 1: this may say how addresses",
+}
+
+
+@pytest.mark.parametrize("table", SAID_IN_PASSING)
+def test_what_a_table_says_in_passing_stops_it(table):
+    assert f"  {SAID_IN_PASSING[table]}" in imported(table).stderr
+
+
+def test_a_title_may_name_the_table_by_its_function():
+    table = "Address,Type\n0,U16\nAlarms (function code 03)\n5,Bool\n"
+    assert "  row 4: a title above" in imported(table, "--table", "input").stderr
+    assert list(values_in(imported("Values (FC04)\n" + table).stdout)) == [
+        ("Input", 0),
+        ("Holding", 5),
+    ]
+
+
 def test_a_title_counts_for_rows_that_are_chosen_below_it():
     table = "All values are in tenths\nAddress,Type\n30001,U16\n30002,U16\n"
     assert "  row 1: " in imported(table, "--rows", "4-4").stderr

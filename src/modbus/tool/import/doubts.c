@@ -25,15 +25,34 @@ static bool lacks_scale(const struct import_entry *entry) {
 }
 
 static bool hints_at_scale(const struct import_entry *entry, const char *cell, enum watch watch) {
-  if (!lacks_scale(entry))
+  if (entry->is_flag)
     return false;
+  if (!entry->shift && may_name_shift(cell))
+    return true;
+  if (entry->states_scale)
+    return entry->scale == 1 && watch != WATCH_LIMITS && may_name_scale(cell);
   if (entry->is_float)
     return watch != WATCH_LIMITS && may_name_scale(cell);
   return may_name_scale(cell) || may_show_fraction(cell);
 }
 
 static bool lacks_bit(const struct import_entry *entry) {
-  return entry->is_flag && entry->first_bit < 0 && !mb_holds_bits(entry->span.table);
+  bool is_flag = entry->is_flag || leak_hint_in(entry->cells[NAME]) == LEAK_ALARM;
+  return is_flag && entry->first_bit < 0 && !mb_holds_bits(entry->span.table);
+}
+
+static bool takes_whole_registers(const struct import_entry *entry) {
+  return entry->first_bit < 0 && !strchr(entry->register_type, '8');
+}
+
+static bool lacks_sign(const struct import_entry *entry, const char *limit) {
+  bool is_unsigned = entry->register_type && *entry->register_type == 'U';
+  return is_unsigned && !entry->shift && entry->scale > 0 && strtol(limit, NULL, 10) < 0;
+}
+
+static bool is_half_a_measurement(const struct import_entry *entry, const char *cell) {
+  return entry->conversion.unit && entry->span.count == 1 && takes_whole_registers(entry) &&
+         may_name_half(cell);
 }
 
 static const char *likely_role(const char *heading) {
@@ -63,31 +82,48 @@ static void check_other_columns(struct import *import, const struct import_entry
           "column %d (\"%.60s\") suggests a scale, a shift or a bit; write that in a column of its "
           "own, or add --column ignore=%d if there is none",
           column + 1, heading, column + 1);
+    else if (watch == WATCH_LIMITS && lacks_sign(entry, cell))
+      ASK(import, entry->row,
+          "column %d (\"%.60s\") is negative, but the type has no sign; correct the type, or add "
+          "--column ignore=%d if it is right",
+          column + 1, heading, column + 1);
+    else if (watch == WATCH_REMARKS && is_half_a_measurement(entry, cell))
+      ASK(import, entry->row,
+          "this may be half of a value or of a register; give the whole value one row with its "
+          "type" OR_SKIP);
   }
+}
+
+/* The alert would be raised while all is dry, and end with the leak. */
+static void check_leak(struct import *import, const struct import_entry *entry) {
+  if (leak_hint_in(entry->cells[NAME]) == NO_LEAK)
+    return;
+  for (int column = 0; column < entry->row->count; column++)
+    if (may_say_zero_is_alarm(sheet_cell(entry->row, column)))
+      ASK(import, entry->row,
+          "0 may mean a leak, but the alert takes 1 for one; leave it out with --skip, and write "
+          "its <Data> block yourself, with Scale -1 and Shift 1 if so");
 }
 
 /* A spreadsheet saves a merged cell in its first row only. */
 static bool may_share_scale(const struct import_entry *entry, const struct import_entry *first) {
   bool loses_scale = first->scale != 1 && lacks_scale(entry) && !*entry->cells[SCALE];
   bool loses_shift = first->shift != 0 && !*entry->cells[SHIFT];
-  return (loses_scale || loses_shift) && rows_may_share(entry, first, SCALE);
+  bool loses_unit = first->conversion.factor != 1 && !*entry->cells[UNIT];
+  return (loses_scale || loses_shift || loses_unit) && rows_may_share(entry, first, SCALE);
 }
 
 static void check_merged_cells(struct import *import) {
   const struct import_entry *first = import->entries;
   for (size_t i = 1; i < import->entry_count && !import->knows_merged_scales; i++) {
     const struct import_entry *entry = &import->entries[i];
-    if (entry->row->number == entry[-1].row->number + 1 && may_share_scale(entry, first))
+    if (entry->follows_value && may_share_scale(entry, first))
       ASK(import, entry->row,
           "an empty scale, unit or shift may be merged with the cell above; if so add --merged "
           "with those roles, as in --merged scale,unit; if empty means none, --merged none");
     else
       first = entry;
   }
-}
-
-static bool takes_whole_registers(const struct import_entry *entry) {
-  return entry->first_bit < 0 && !strchr(entry->register_type, '8');
 }
 
 /* The usual cause is a wrong type or a missed bit, which would give believable nonsense. */
@@ -114,7 +150,7 @@ static int check_overlaps(struct import *import, struct error *error) {
 
 /* What some value leaves unsaid, and text elsewhere could supply. */
 struct unsaid {
-  bool scale, order, radix;
+  bool scale, order, radix, numbering;
   bool has_other_order; /* some value is not ABCD */
 };
 
@@ -126,6 +162,8 @@ static struct unsaid find_unsaid(const struct import *import) {
     unsaid.order |= entry->span.count > 1 && entry->order < 0;
     unsaid.radix |= !import->radix && !entry->written.hexadecimal &&
                     numbering_of(import, entry) != NUMBERING_MANUAL;
+    unsaid.numbering |= !import->numbering && import->inferred_numbering &&
+                        numbering_of(import, entry) == import->inferred_numbering;
     unsaid.has_other_order |= entry->order > MB_ABCD;
   }
   return unsaid;
@@ -146,6 +184,10 @@ static void check_text(struct import *import, const struct sheet_row *row, bool 
           cell);
     if (is_text && unsaid.radix && may_name_hexadecimal(cell))
       ASK(import, row, "this may say that addresses are hexadecimal; add --radix 16 or --radix 10");
+    if (is_text && unsaid.numbering && may_name_numbering(cell))
+      ASK(import, row,
+          "this may say how addresses count; add --numbering wire, --numbering from-1 or "
+          "--numbering manual");
   }
 }
 
@@ -154,6 +196,7 @@ int doubts_raise(struct import *import, struct error *error) {
   for (size_t i = 0; i < import->entry_count; i++) {
     const struct import_entry *entry = &import->entries[i];
     check_other_columns(import, entry);
+    check_leak(import, entry);
     if (unsaid.has_other_order && entry->span.count > 1 && entry->order < 0)
       ASK(import, entry->row,
           "there is no byte order, though other values have their own; add " ORDER_CHOICES);

@@ -65,16 +65,50 @@ bool may_name_scale(const char *text) {
       .text =
           "(\\bx|×|\\*|/|÷|\\b(by|times|factor|scale|gain)[ :=]*) ?10+([^0-9/]|$)|\\b10+ ?(x\\b|×)|"
           "(^|[^0-9a-z.,]|\\bx)0[.,]0*1([^0-9]|$)|\\b10\\^|\\b(tenth|hundredth|thousandth)s|"
-          "decimal place|\\b(multipl[yi]|divided? by|scaled)|\\boffset[ "
-          ":=of]*[-+]?[0-9]|\\bbcd\\b"};
-  return matches(&scale, text, NULL, 0);
+          "decimal place|\\b(multipl[yi]|divided? by|scaled)|\\bbcd\\b"};
+  static struct pattern in_words = {
+      .text =
+          "\\bdivide\\b|\\b([1-9]|one|two|three|implied) decimals?\\b|\\b(tenth|hundredth) of|"
+          "10+ths|\\b(deci|centi)-?(deg|volt|amp|bar)|zehntel|hundertstel|nachkomma|fixed.point"};
+  static struct pattern formula = {
+      .text = "\\b(raw|value|wert) ?(\\*|/|×|÷|x) ?[0-9]|(\\bx|×|\\*) ?0[.,][0-9]|"
+              "(_x|div|mul)_?10+$|\\b(resolution|lsb|faktor|durch)[ :=]+(0[.,][0-9]|10)|"
+              "[0-9] ?[^ 0-9]* ?(/|per )(bit|lsb|count|digit)\\b|(\\(|\\[|\\bin )0[.,][0-9]|"
+              "[0-9] ?(means|->|→) ?-?[0-9]+[.,][0-9]|\\b10+ ?= ?1\\b|\\b1e-0?[1-9]"};
+  return matches(&scale, text, NULL, 0) || matches(&in_words, text, NULL, 0) ||
+         matches(&formula, text, NULL, 0) || may_name_shift(text);
+}
+
+bool may_name_shift(const char *text) {
+  static struct pattern shift = {
+      .text = "\\boffset[ :=of]*[-+]?[0-9]|\\b(raw|value) ?[-+] ?[1-9][0-9.]*($|[ )])"};
+  return matches(&shift, text, NULL, 0);
+}
+
+bool may_name_half(const char *text) {
+  static struct pattern half = {
+      .text = "(^|[^a-z])((hi(gh)?|lo(w)?|upper|lower).?(word|byte)|[lm]sw)($|[^a-z])"};
+  return matches(&half, text, NULL, 0);
+}
+
+bool may_say_zero_is_alarm(const char *text) {
+  static struct pattern inverted = {
+      .text = "\\b0 ?[-=:] ?(leak|alarm|wet|fault)|\\b1 ?[-=:] ?(ok|normal|dry|no)\\b|active.low"};
+  return matches(&inverted, text, NULL, 0);
+}
+
+bool may_name_numbering(const char *text) {
+  static struct pattern numbering = {
+      .text = "\\b([01]|zero|one).?(based|indexed)|\\bbase.?[01]\\b|\\bsubtract (1|one)\\b"};
+  return matches(&numbering, text, NULL, 0);
 }
 
 bool may_name_another_order(const char *text) {
   static struct pattern another = {
       .text = "little.?endian|(byte|word).?swap|swapped|\\b(cdab|badc|dcba)\\b|"
               "(low(er)?.?(order.)?(word|register|byte)|ls[wb]).{0,12}first|"
-              "least.significant.(word|register)"};
+              "least.significant.(word|register)|low.word.{0,8}lower|\\blsw.{1,3}msw|"
+              "\\blow?.hi(gh)?.(word|order)|^lo.hi$|reversed?.(word|byte)|intel.(format|order)"};
   static struct pattern any = {.text = "endian|(byte|word).?order|reihenfolge"};
   static struct pattern usual = {.text = "big.?endian|abcd|(high.?word|msw).?first"};
   return matches(&another, text, NULL, 0) ||
@@ -136,11 +170,13 @@ enum mb_table table_in_title(const char *title) {
       [MB_DISCRETE_INPUTS] = {.text = "discrete.?input"},
       [MB_HOLDING_REGISTERS] = {.text = "holding.?reg"},
       [MB_INPUT_REGISTERS] = {.text = "^[0-9. ]*((modbus|read) )?input.?reg"}};
-  enum mb_table found = 0;
+  static struct pattern function = {.text = "\\((fc|function( code)?) ?(0x)?0?([1-4])\\)"};
+  regmatch_t groups[5];
+  enum mb_table found = matches(&function, title, groups, 5) ? title[groups[4].rm_so] - '0' : 0;
   for (enum mb_table table = MB_COILS; table <= MB_INPUT_REGISTERS; table++) {
     if (!matches(&names[table], title, NULL, 0))
       continue;
-    if (found)
+    if (found && found != table)
       return 0;
     found = table;
   }

@@ -11,6 +11,10 @@ bool heading_suggests_limits(const char *heading);
 bool heading_is_harmless(const char *heading);
 
 bool may_name_scale(const char *text);
+bool may_name_shift(const char *text);
+bool may_name_half(const char *text); /* of a value, or of a register */
+bool may_say_zero_is_alarm(const char *text);
+bool may_name_numbering(const char *text);
 /* As in "235 = 23.5 °C" or "0.0-100.0", which an integer with no scale cannot be. */
 bool may_show_fraction(const char *text);
 bool may_name_bit(const char *text);

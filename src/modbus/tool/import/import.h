@@ -38,6 +38,7 @@ struct import_entry {
   const char *cells[ROLES];
   enum mb_table titled_table; /* that a title above it last named; or 0 */
   bool is_under_title;        /* with no other title or section since */
+  bool follows_value;         /* the row above has an address too, even if it is left out */
   struct written_address written;
   int registers; /* its size, if the row gives one; or 0 */
   struct mb_span span;

@@ -46,9 +46,18 @@ static bool may_be_value_above_header(const struct import *import, const struct 
   return has_number && has_type;
 }
 
+static bool names_bit_in_passing(const struct import_entry *entry) {
+  for (int column = 0; column < entry->row->count && !*entry->cells[BIT]; column++)
+    if (may_name_bit(sheet_cell(entry->row, column)))
+      return true;
+  return false;
+}
+
 /* For a row whose address cannot be read. */
 static bool may_be_value(const struct import_entry *entry) {
   const struct sheet_row *row = entry->row;
+  if (!*entry->cells[ADDRESS] && names_bit_in_passing(entry))
+    return true;
   if (only_cell(row))
     return is_number(only_cell(row)) || type_from_word(entry->cells[TYPE], 1).name;
   for (enum role role = 0; role < ROLES; role++)
@@ -70,6 +79,10 @@ static void ask_for_address(struct import *import, const struct import_entry *en
     ASK(import, entry->row,
         "\"%.64s\" is not an address such as 100, 0x64, 30101 or 100-101; correct the row" OR_SKIP,
         entry->cells[ADDRESS]);
+  else if (names_bit_in_passing(entry))
+    ASK(import, entry->row,
+        "this may be a bit of the register above; give it that address, and its number in a Bit "
+        "column" OR_SKIP);
   else
     ASK(import, entry->row,
         "there is no address; if it is in a cell merged with the row above, add --merged address; "
@@ -92,6 +105,7 @@ static void fill_cells(const struct import *import, struct import_entry *entry) 
     entry->cells[role] = sheet_cell(entry->row, entry->section->columns[role]);
   if (!import->entry_count || entry[-1].row + 1 != entry->row || only_cell(entry->row))
     return;
+  entry->follows_value = entry[-1].row->number + 1 == entry->row->number;
   for (enum role role = 0; role < ROLES; role++)
     if (import->merged[role] && !*entry->cells[role] && rows_may_share(entry, entry - 1, role))
       entry->cells[role] = entry[-1].cells[role];

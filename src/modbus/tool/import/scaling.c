@@ -3,12 +3,16 @@
 
 #include "base/parse.h"
 #include "base/text.h"
+#include "hints.h"
 #include "words.h"
 
 #include <math.h>
 #include <string.h>
 
 #define DIGITS "0123456789"
+#define SCALE_QUESTION                                                                             \
+  "vendors mean different things by such a scale; add --scale multiply, --scale divide, "          \
+  "--scale exponent (of ten) or --scale decimals"
 
 /* The mark that the number at the start of `text` proves. "1,000" proves none, and sets `open`. */
 static enum decimal_mark mark_in(const char *text, bool *open) {
@@ -91,9 +95,7 @@ static double read_factor(struct import *import, const struct import_entry *entr
   double number = read_decimal(import, entry, text, role);
   double scale = scale_from(scaling, number);
   if (!scaling && (number <= 0 || number > 1))
-    ASK(import, entry->row,
-        "vendors mean different things by such a scale; add --scale multiply, --scale divide, "
-        "--scale exponent (of ten) or --scale decimals");
+    ASK(import, entry->row, SCALE_QUESTION);
   else if (!isnan(number) && !isnormal(scale))
     ASK(import, entry->row, "the %s \"%.64s\" gives no usable factor; check it and --scale" OR_SKIP,
         role_names[role], entry->cells[role]);
@@ -136,6 +138,18 @@ static void read_unit(struct import *import, struct import_entry *entry) {
   entry->states_scale = true;
 }
 
+/* A heading is known by the words before its brackets, as in "Unit (x0.1)" or "Scale (10^n)". */
+static void check_headings(struct import *import, const struct import_entry *entry) {
+  const struct section *section = entry->section;
+  const char *unit = section_heading(section, section->columns[UNIT]);
+  const char *scale = section_heading(section, section->columns[SCALE]);
+  if (!entry->states_scale && may_name_scale(unit))
+    ASK(import, section->header, "\"%.64s\" may give a scale; write that in a Scale column", unit);
+  bool is_times_one = entry->scale == 1 && !is_blank(entry->cells[SCALE]);
+  if (is_times_one && !import->scaling && strstr(scale, "10^"))
+    ASK(import, entry->row, SCALE_QUESTION);
+}
+
 void scaling_apply(struct import *import, struct import_entry *entry) {
   entry->scale = 1;
   entry->states_scale = !is_blank(entry->cells[SCALE]);
@@ -143,6 +157,7 @@ void scaling_apply(struct import *import, struct import_entry *entry) {
     entry->scale =
         read_factor(import, entry, entry->cells[SCALE], SCALE, scaling_of(import, entry->section));
   read_unit(import, entry);
+  check_headings(import, entry);
   if (!is_blank(entry->cells[SHIFT]))
     entry->shift = read_decimal(import, entry, entry->cells[SHIFT], SHIFT);
   entry->conversion = unit_conversion(entry->unit, entry->cells[NAME]);

@@ -26,7 +26,7 @@ bool unit_split(const char *cell, struct unit_parts *parts) {
   static struct pattern trailing = {.text = "^(.*[^ (]) ?\\(?((x|×|\\*|/|÷) ?[0-9][0-9.,]*)\\)?$"};
   /* Any other number, except as in "m3/h" or "1/min". */
   static struct pattern unclear = {
-      .text = "(^|[^a-z^0-9/-]|x)[0-9]+($|[^/0-9])|/10|^bit ?[0-9]|e-[0-9]"};
+      .text = "(^|[^a-z^0-9/-]|x)[0-9]+($|[^/0-9])|/10|^bit ?[0-9]|e-[0-9]|^(\"|〃|ditt?o)$"};
   /* "0=off, 1=on", "0 - off" */
   static struct pattern states = {.text = "[=:]|^[0-9]+ ?(-|–) ?[a-z]"};
   *parts = (struct unit_parts){0};

@@ -57,7 +57,7 @@ bool matches(struct pattern *pattern, const char *text, regmatch_t groups[], siz
 
 bool is_blank(const char *cell) {
   char key[KEY_SIZE];
-  return !strpbrk(cell, "%?*") && (!*key_of(cell, key) || is_listed(key, "na none – —"));
+  return !strpbrk(cell, "%?*\"") && (!*key_of(cell, key) || is_listed(key, "na none – —"));
 }
 
 bool is_number(const char *cell) {
@@ -120,7 +120,7 @@ static const char *type_from_key(char *key, int registers) {
                {signed_types, 0,
                 "i s int intt ints sint integer long signed signedint signedinteger "
                 "integersigned intsigned"},
-               {signed_types, 16, "short signedshort signedword sunssf"},
+               {signed_types, 16, "short signedshort signedword"},
                {signed_types, 32, "dint signedlong"},
                {signed_types, 64, "lint"},
                {float_types, 0, "f fp"},
