@@ -28,6 +28,18 @@ struct mb_line *mb_line_new(struct mb_port *port, const struct mb_endpoint *endp
   return line;
 }
 
+/* TCP takes minutes to notice a dead peer, and the name may have moved meanwhile. This waits for
+ * the next request, since a late reply may yet bring an alarm. A serial port stays open, and so
+ * locked. */
+static void close_if_silent(struct mb_exchange *exchange) {
+  struct mb_line *line = exchange->line;
+  if (line->silences < 2 || line->serial || !mb_port_is_open(line->stream.port))
+    return;
+  struct error ignored;
+  mb_await_quiet(exchange, 0, &ignored);
+  mb_port_close(line->stream.port);
+}
+
 static int connect_and_ask(struct mb_exchange *exchange, struct error *error) {
   struct mb_line *line = exchange->line;
   if (!mb_port_is_open(line->stream.port)) {
@@ -66,15 +78,12 @@ static int ask(struct mb_line *line, int unit, const struct mb_request *request,
   reply->heard_other_reply = false;
   reply->withheld = false;
 
+  close_if_silent(&exchange);
   bool reused = mb_port_is_open(port);
   int status = connect_and_ask(&exchange, error);
   /* Devices close idle connections, which shows only now and is no fault. */
   if (status < 0 && reused && reply->fault == MB_SILENT && !mb_port_is_open(port))
     status = connect_and_ask(&exchange, error);
-  /* TCP takes minutes to notice a dead peer, and the name may have moved meanwhile. A serial port
-   * stays open, and so locked. */
-  if (line->silences >= 2 && !line->serial)
-    mb_port_close(port);
   if (status < 0)
     return -1;
 

@@ -64,3 +64,16 @@ def test_an_alarm_in_a_late_reply_is_published(collectd, device, transport):
     daemon = collectd(plugin(words(5), leak_at(5), host(line, *units))).start()
     wait_more(daemon, LEAK)
     assert history(daemon, LEAK).count(1) == 1 and set(history(daemon, named(5, 2))) == {105}
+
+
+@pytest.mark.parametrize("transport", ["tcp", "rtu_over_tcp"])
+def test_an_alarm_in_a_late_reply_outlives_its_connection(collectd, device, transport):
+    """The second time-out in a row ends the connection."""
+    silences = iter([b""])
+    unit = sim.Unit({5: 1}, clearing=[5], quirk=lambda request: next(silences, None))
+    line = device({1: unit}, transport)
+    line.faults.append(lambda frame: time.sleep(0.3) or frame)
+    options = "Timeout 0.2\nRetries 1\nInterval 1.5"
+    daemon = collectd(plugin(leak_at(5), host(line, options, slave(1, "leak")))).start()
+    wait_more(daemon, LEAK, 2)
+    assert history(daemon, LEAK).count(1) == 1
