@@ -63,6 +63,8 @@ def test_merged_cells_are_asked_about_and_only_those_are_filled_in():
     table += "".join(f"{30001 + i};S16;{row}\n" for i, row in enumerate(rows))
     assert "  rows 3-4: an empty scale" in imported(table).stderr
     assert "  rows 3-4: an empty scale" in imported(table, "--merged", "address").stderr
+    assert "  row 7: its empty scale" in imported(table, "--merged", "scale,unit").stderr
+    table = table.replace("Fan;;", "Fan;1;")
     values = values_in(imported(table, "--merged", "scale,unit").stdout)
     assert [scale for *_, scale in values.values()] == [0.1, 0.1, 0.1, 1, 0.1, 1]
 

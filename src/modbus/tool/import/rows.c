@@ -100,7 +100,7 @@ bool rows_may_share(const struct import_entry *entry, const struct import_entry 
   return !is_state && (!*unit || strcmp(unit, above->cells[UNIT]) == 0);
 }
 
-static void fill_cells(const struct import *import, struct import_entry *entry) {
+static void fill_cells(struct import *import, struct import_entry *entry) {
   for (enum role role = 0; role < ROLES; role++)
     entry->cells[role] = sheet_cell(entry->row, entry->section->columns[role]);
   if (!import->entry_count || entry[-1].row + 1 != entry->row || only_cell(entry->row))
@@ -109,6 +109,11 @@ static void fill_cells(const struct import *import, struct import_entry *entry) 
   for (enum role role = 0; role < ROLES; role++)
     if (import->merged[role] && !*entry->cells[role] && rows_may_share(entry, entry - 1, role))
       entry->cells[role] = entry[-1].cells[role];
+  bool may_be_merged = import->merged[SCALE] && !*entry->cells[SCALE] && *entry[-1].cells[SCALE];
+  if (may_be_merged && *entry->cells[UNIT] && strcmp(entry[-1].cells[SCALE], "1") != 0)
+    ASK(import, entry->row,
+        "its empty scale may be the one above or none, since it has a unit of its own; write the "
+        "scale into the row" OR_SKIP);
 }
 
 static bool hides_a_row(const struct sheet_row *row) {

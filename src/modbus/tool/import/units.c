@@ -91,8 +91,11 @@ struct conversion unit_conversion(const char *unit, const char *value_name) {
   for (size_t i = 0; *key && i < COUNT_OF(known); i++)
     if (is_listed(key, known[i].words))
       conversion = known[i].conversion;
+  /* Only the letter's case tells milli from mega. */
   if (strcmp(unit, "mW") == 0)
     conversion.factor = 1e-3;
+  if (strcmp(unit, "mPa") == 0)
+    conversion.factor = 1e-6;
   if (conversion.offset && matches(&difference, value_name, NULL, 0))
     conversion.offset = 0;
   return conversion;
