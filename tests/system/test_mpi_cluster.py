@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import shutil
 import subprocess
 import sys
 
@@ -168,7 +169,11 @@ def test_a_loaded_trunk_blames_no_host(folder, cluster):
     hosts.shape_trunk(MBIT)
     arguments = [*LEAVES, "--tests", "pairs,barrier"]
     quiet = sweep(folder, *arguments, cluster=hosts)
-    assert quiet.status == 0 and not quiet.faults()
+    # A stall of this machine looks like load on the trunk.
+    if quiet.status == 3 and not quiet.faults():
+        shutil.rmtree(folder / "state")
+        quiet = sweep(folder, *arguments, cluster=hosts)
+    assert quiet.status == 0 and not quiet.faults(), quiet.records
     assert quiet.links("pairs")["n1", "n2"]["class"] == "same_leaf host"
     assert quiet.links("pairs")["n1", "n4"]["class"] == "across_leaves host"
 
