@@ -134,6 +134,9 @@ void sweep_observe_within(struct sweep *sweep, size_t wider);
 struct observation *sweep_find_observation(const struct sweep *sweep, const char *part,
                                            const char *name);
 
+/* Whether it has any observation of the part that is not retired. */
+bool sweep_observes_part(const struct sweep *sweep, const char *part);
+
 #define FOR_EACH_OBSERVATION(each, sweep)                                                          \
   for (struct observation * (each) = (sweep)->observations;                                        \
        (each) && (each) < (sweep)->observations + (sweep)->observation_count; (each)++)

@@ -55,6 +55,16 @@ void known_close(struct known *known);
 /* Whether it is readable and not superseded. */
 bool known_block_counts(const struct known_block *block);
 
+/* Steps through the faults, or the warnings, of the blocks that count. Start with all but
+ * `warnings` zeroed. Returns false after the last. */
+struct known_finding {
+  bool warnings;
+  const struct known_block *block;
+  const struct fault *fault;
+  size_t block_index, fault_index;
+};
+bool known_next_finding(const struct known *known, struct known_finding *at);
+
 /* Fills in each loaded block's `media`. */
 void known_find_coverage(struct known *known);
 

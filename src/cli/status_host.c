@@ -9,16 +9,10 @@
 
 static const struct fault *print_faults(const struct known *known, bool warnings) {
   const struct fault *first = NULL;
-  for (size_t i = 0; i < known->block_count; i++) {
-    const struct known_block *block = &known->blocks[i];
-    for (size_t j = 0; j < block->sweep.fault_count && known_block_counts(block); j++) {
-      const struct fault *fault = &block->sweep.faults[j];
-      if (fault->is_warning != warnings)
-        continue;
-      table_print_stored_fault(fault, known->now_wall_seconds);
-      if (!first)
-        first = fault;
-    }
+  for (struct known_finding at = {.warnings = warnings}; known_next_finding(known, &at);) {
+    table_print_stored_fault(at.fault, known->now_wall_seconds);
+    if (!first)
+      first = at.fault;
   }
   return first;
 }

@@ -137,6 +137,14 @@ struct observation *sweep_find_observation(const struct sweep *sweep, const char
   return NULL;
 }
 
+bool sweep_observes_part(const struct sweep *sweep, const char *part) {
+  FOR_EACH_OBSERVATION (each, sweep) {
+    if (!each->is_retired && strcmp(each->part, part) == 0)
+      return true;
+  }
+  return false;
+}
+
 void sweep_pass_fault(struct sweep *sweep, const struct known_fault *fault) {
   struct link *link = &sweep->links[sweep->link_count - 1];
   size_t count = sweep->known_fault_count;

@@ -47,7 +47,8 @@ static double measured_rate(const struct sweep *results, const char *a, const ch
 /* On PCIe, `sharers` pairs may have one link in common. */
 static struct carrier within_host(const struct nccl_sweep *sweep, const struct nccl_rank *a,
                                   const struct nccl_rank *b, double sharers) {
-  double rate = measured_rate(sweep->crew.run->sweep, a->name, b->name);
+  /* A sweep across hosts has many links, and none between two GPUs of one. */
+  double rate = sweep->request.fabric ? 0 : measured_rate(sweep->crew.run->sweep, a->name, b->name);
   if (!nccl_ranks_have_nvlink(a, b))
     return carried_by(rate / sharers, LEAST_OF_OTHERS);
   if (*a->host->bypassed_nvlink)

@@ -30,6 +30,8 @@ struct nccl_transport_text nccl_transports_text(int used) {
 
 /* Hosts that are containers or namespaces can share a GPU too. */
 bool nccl_shares_gpus(const struct nccl_sweep *sweep) {
+  if (!sweep->request.share_gpus)
+    return false;
   json_t *uuids = json_object();
   size_t ranks = 0;
   FOR_EACH_RANK(rank, &sweep->crew) {
@@ -38,7 +40,7 @@ bool nccl_shares_gpus(const struct nccl_sweep *sweep) {
     json_object_set_new(uuids, rank->gpu.uuid, json_true());
     ranks++;
   }
-  bool are_shared = sweep->request.share_gpus && json_object_size(uuids) < ranks;
+  bool are_shared = json_object_size(uuids) < ranks;
   json_decref(uuids);
   return are_shared;
 }

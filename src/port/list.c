@@ -1,6 +1,7 @@
 #include "list.h"
 
 #include "base/text.h"
+#include "model/part_names.h"
 #include "sysfs/file.h"
 
 #include <fnmatch.h>
@@ -33,14 +34,14 @@ struct port *port_by_name(const struct port_host *host, const char *name) {
 }
 
 bool port_is_ignored(const struct port_choice *choice, const char *name) {
-  char device[PART_SIZE];
+  struct part_name device = part_device(name);
   char first_port[PART_SIZE];
   char patterns[PORT_LIST_SIZE];
-  snprintf(device, sizeof device, "%.*s", (int)strcspn(name, ":"), name);
   snprintf(first_port, sizeof first_port, "%s:1", name);
   TEXT_COPY(patterns, choice->ignored);
   for (char *rest = patterns, *pattern; (pattern = strtok_r(rest, ",", &rest));)
-    if (fnmatch(pattern, name, FNM_CASEFOLD) == 0 || fnmatch(pattern, device, FNM_CASEFOLD) == 0 ||
+    if (fnmatch(pattern, name, FNM_CASEFOLD) == 0 ||
+        fnmatch(pattern, device.text, FNM_CASEFOLD) == 0 ||
         fnmatch(pattern, first_port, FNM_CASEFOLD) == 0)
       return true;
   return false;

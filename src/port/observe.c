@@ -11,10 +11,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-static bool is_up(const struct port *port) {
-  return port_is_judged(port) && port->status.link == PORT_UP;
-}
-
 static bool is_unread(const struct port *port) {
   return !port->is_gone && port->status.link == PORT_UNKNOWN;
 }
@@ -122,7 +118,8 @@ static void observe_rate(const struct port_host *host, const struct port *port,
       sweep_observe(sweep, &port_rate_gauge, port->name, port_as_model(port).text);
   port_groups_join(port, sweep);
   rate->is_unjudged = !port_is_judged(port);
-  rate->is_proof = is_up(port) && port->best_bits_per_second && !status->bits_per_second;
+  rate->is_proof =
+      port_is_in_service(port) && port->best_bits_per_second && !status->bits_per_second;
   if (status->link == PORT_UP && status->bits_per_second)
     rate->level = rate_level(status->bits_per_second, status->lanes);
   if (port->stated_bits_per_second)
@@ -144,7 +141,7 @@ static void observe_counters(const struct port *port, struct sweep *sweep) {
 /* What is wrong with the card's PCIe link says more than this. */
 static void observe_slot(const struct port *port, size_t pcie_index, struct sweep *sweep) {
   struct level level = pcie_level(port->card.pcie), limit = pcie_level(port->card.card_limit);
-  if (!is_up(port) || !(level.value < limit.value))
+  if (!port_is_in_service(port) || !(level.value < limit.value))
     return;
   struct observation *slot = sweep_observe(sweep, &card_slot_gauge, port->address.device, NULL);
   sweep_observe_within(sweep, pcie_index);
@@ -203,7 +200,7 @@ static void observe_unused(const struct port_host *host, const struct port *port
                            struct sweep *sweep) {
   int up = 0, unused = 0;
   FOR_EACH_PORT(other, host) {
-    up += port_is_like(port, other) && is_up(other);
+    up += port_is_like(port, other) && port_is_in_service(other);
     unused += port_is_like(port, other) && other->memory.role == ROLE_UNCABLED;
   }
   if (up <= unused)
@@ -237,7 +234,7 @@ static void observe_count(const struct port_host *host, int wanted, struct sweep
   FOR_EACH_PORT(port, host) {
     judged += port_is_judged(port);
     watched += port_is_watched(port);
-    up += is_up(port);
+    up += port_is_in_service(port);
     if (!port_is_judged(port) && !port->is_ignored)
       TEXT_APPEND(others, ", ", "%s (%s)", port->name, port_role_names[port->memory.role]);
   }

@@ -16,6 +16,10 @@ bool port_is_judged(const struct port *port) {
   return port->memory.role == ROLE_FABRIC;
 }
 
+bool port_is_in_service(const struct port *port) {
+  return port_is_judged(port) && port->status.link == PORT_UP;
+}
+
 static bool is_ethernet(const struct port *port) {
   return strcmp(port->identity.link_layer, "Ethernet") == 0;
 }

@@ -12,6 +12,9 @@ bool port_is_like(const struct port *a, const struct port *b);
 
 bool port_is_judged(const struct port *port);
 
+/* Whether it is judged, and up. */
+bool port_is_in_service(const struct port *port);
+
 /* ".1" of "0000:18:00.1". */
 const char *port_function(const struct port *port);
 

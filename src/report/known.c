@@ -15,6 +15,20 @@ bool known_block_counts(const struct known_block *block) {
   return !block->is_unreadable && !block->is_superseded;
 }
 
+bool known_next_finding(const struct known *known, struct known_finding *at) {
+  while (at->block_index < known->block_count) {
+    at->block = &known->blocks[at->block_index];
+    while (known_block_counts(at->block) && at->fault_index < at->block->sweep.fault_count) {
+      at->fault = &at->block->sweep.faults[at->fault_index++];
+      if (at->fault->is_warning == at->warnings)
+        return true;
+    }
+    at->block_index++;
+    at->fault_index = 0;
+  }
+  return false;
+}
+
 /* What the stored links of `part` are sure to mention: of a link or a pair, its first end. */
 static struct part_name search_word(const char *part) {
   struct part_name word = {""};

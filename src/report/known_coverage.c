@@ -146,9 +146,10 @@ void known_find_coverage(struct known *known) {
 
 static void take_if_older(const struct known *known, const struct known_block *block,
                           struct coverage coverage, struct coverage *oldest) {
+  if (strcmp(coverage.device, oldest->device) != 0)
+    return;
   coverage.measured_wall_seconds = proven_wall_seconds(known, block, &coverage);
-  if (strcmp(coverage.device, oldest->device) == 0 &&
-      coverage.measured_wall_seconds < oldest->measured_wall_seconds)
+  if (coverage.measured_wall_seconds < oldest->measured_wall_seconds)
     *oldest = coverage;
 }
 

@@ -34,12 +34,8 @@ static json_t *verdict_record(const struct known *known, const struct outcome *o
 }
 
 static void print_faults(const struct known *known, bool warnings) {
-  for (size_t i = 0; i < known->block_count; i++) {
-    const struct known_block *block = &known->blocks[i];
-    for (size_t j = 0; j < block->sweep.fault_count && known_block_counts(block); j++)
-      if (block->sweep.faults[j].is_warning == warnings)
-        print_record(known, block, fault_record(&block->sweep.faults[j]));
-  }
+  for (struct known_finding at = {.warnings = warnings}; known_next_finding(known, &at);)
+    print_record(known, at.block, fault_record(at.fault));
 }
 
 static json_t *coverage_record(const struct known *known, const struct freshness *freshness) {

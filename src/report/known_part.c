@@ -52,14 +52,6 @@ static double last_seen(const struct part_facts *facts, const char *name) {
   return newest;
 }
 
-static bool is_observed(const struct sweep *sweep, const char *name) {
-  FOR_EACH_OBSERVATION (each, sweep) {
-    if (!each->is_retired && strcmp(each->part, name) == 0)
-      return true;
-  }
-  return false;
-}
-
 static size_t count_faults(const struct sweep *sweep, const char *name, struct outcome *outcome) {
   size_t count = 0;
   for (size_t i = 0; i < sweep->fault_count; i++) {
@@ -92,7 +84,7 @@ static int gather(const struct known *known, const struct known_block *block,
   keep_recent(&facts->log, known->now_wall_seconds);
   size_t fault_count = count_faults(&block->sweep, part->name, &part->outcome);
   if (!fault_count && !facts->link_count && !facts->log.series_count && !facts->log.episode_count &&
-      !is_observed(&block->sweep, part->name) && !known_part_device(block, part->name))
+      !sweep_observes_part(&block->sweep, part->name) && !known_part_device(block, part->name))
     clear_facts(&part->facts[--part->fact_count]);
   return 0;
 }

@@ -29,17 +29,11 @@ static void begin_series(const char *name, const struct known_block *block) {
 static void print_faults(const struct known *known, bool warnings, const char *name,
                          const char *help) {
   print_family(name, help);
-  for (size_t i = 0; i < known->block_count; i++) {
-    const struct known_block *block = &known->blocks[i];
-    for (size_t j = 0; j < block->sweep.fault_count && known_block_counts(block); j++) {
-      const struct fault *fault = &block->sweep.faults[j];
-      if (fault->is_warning != warnings)
-        continue;
-      begin_series(name, block);
-      print_label("part", fault->blame);
-      print_label("state", link_state_names[fault->state]);
-      printf("} %.0f\n", fault->since_wall_seconds);
-    }
+  for (struct known_finding at = {.warnings = warnings}; known_next_finding(known, &at);) {
+    begin_series(name, at.block);
+    print_label("part", at.fault->blame);
+    print_label("state", link_state_names[at.fault->state]);
+    printf("} %.0f\n", at.fault->since_wall_seconds);
   }
 }
 

@@ -113,11 +113,8 @@ bool amend_knows_part(const struct sweep *sweep, const char *part) {
   for (size_t i = 0; i < sweep->link_count; i++)
     if (link_meets(sweep, &sweep->links[i], part))
       return true;
-  FOR_EACH_OBSERVATION (each, sweep) {
-    if (!each->is_retired && strcmp(each->part, part) == 0)
-      return true;
-  }
-  return sweep_find_fault(sweep, part) || facts_are_of_part(&sweep->facts, part);
+  return sweep_observes_part(sweep, part) || sweep_find_fault(sweep, part) ||
+         facts_are_of_part(&sweep->facts, part);
 }
 
 static int list_faults_afresh(struct sweep *sweep, struct error *error) {
