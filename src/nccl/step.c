@@ -59,17 +59,20 @@ static double until_seconds(const struct wait *self) {
   return until;
 }
 
-/* The first reason stands, unless a later one is of a host's set-up. */
+/* A host that refuses NCCL something says nothing of any link. Nor does a new rank that cannot open
+ * its GPU, as happens under MPS just after another was killed. The first reason stands, unless a
+ * later one is of those kinds. */
 static void take_failure(struct wait *self, struct nccl_group *group,
                          const struct nccl_rank *rank) {
   const char *reason = rank->reply.trouble.reason;
   bool is_set_up = rank->reply.trouble.is_set_up;
+  bool is_excused = is_set_up || rank->reply.kind == NCCL_REPORT_UNFIT;
   if (is_set_up)
     TEXT_COPY(rank->host->set_up_trouble, reason);
-  if (group->has_failed && (!is_set_up || group->reading.is_set_up_error))
+  if (group->has_failed && (!is_excused || group->reading.outcome == LINK_SKIPPED))
     return;
   group->has_failed = true;
-  group->reading = (struct nccl_reading){.outcome = is_set_up ? LINK_SKIPPED : LINK_DOWN,
+  group->reading = (struct nccl_reading){.outcome = is_excused ? LINK_SKIPPED : LINK_DOWN,
                                          .is_set_up_error = is_set_up};
   TEXT_APPEND(group->reading.reason, "", "on %s, %s", rank->name, reason);
   self->failed_seconds = clock_monotonic_seconds();

@@ -1,6 +1,8 @@
 """What NCCL's own ways and its set-up must not be taken for, with the simulated NCCL."""
 
+import os
 import resource
+import signal
 import subprocess
 
 import pytest
@@ -36,6 +38,23 @@ def test_the_rank_that_knows_the_cause_is_heard_after_its_peers(folder):
     done = run(node(folder, count=2, nccl={"gpus": {"1": {"shm_is_full": True}}}))
     assert done.status == 2 and "gpu1, /dev/shm is full" in done.stderr
     assert "libibverbs" not in done.stderr
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_a_new_rank_that_cannot_open_its_gpu_is_no_fault(folder, count):
+    """On a real H200 under MPS, the context after that of a killed rank failed with error 719."""
+    machine = node(folder, count=count)
+    assert run(machine).status == 0
+    earlier = len(machine.events("nccl_init"))
+    machine.change(nccl={"collective_seconds": 30})
+    process = machine.start("--tests", "nccl")
+    rank = machine.wait_for_event("nccl_init", after=earlier + count - 1)
+    os.kill(rank.pid, signal.SIGSTOP)
+    machine.change(nccl={"collective_seconds": None}, gpus={"1": {"context_error": 719}})
+    os.kill(rank.pid, signal.SIGKILL)
+    done = machine.finish(process)
+    assert (done.status, done.faults) == (3, {})
+    assert "on gpu1" in whole(done)["reason"] and "719" in whole(done)["reason"]
 
 
 def test_an_abort_that_waits_for_its_peers_is_no_fault(folder):
