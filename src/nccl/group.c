@@ -67,7 +67,7 @@ static void run_timing(const struct nccl_step *step, struct nccl_timing timing) 
   int rank_count = step->groups->count;
   timing.bytes = whole_shares(timing.bytes, timing.collective, rank_count);
   getrandom(&timing.seed, sizeof timing.seed, 0);
-  int collectives = timing.burst * (timing.samples + 1);
+  int collectives = nccl_timing_collectives(&timing);
   double slowest_probe_seconds = 0;
   FOR_EACH_GROUP(group, step) {
     if (!takes_part(group))

@@ -153,6 +153,10 @@ static const struct {
     [NCCL_REPORT_ERROR] = {"error", trouble_fields},
 };
 
+int nccl_timing_collectives(const struct nccl_timing *timing) {
+  return timing->burst * (timing->samples + 1);
+}
+
 json_t *nccl_settings_encode(const struct nccl_settings *settings) {
   return message_fields_encode(settings_fields, settings, json_object());
 }

@@ -191,6 +191,8 @@ struct nccl_report {
   };
 };
 
+int nccl_timing_collectives(const struct nccl_timing *timing);
+
 /* The caller frees what these return. */
 json_t *nccl_settings_encode(const struct nccl_settings *settings);
 json_t *nccl_order_encode(const struct nccl_order *order);

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Callable
 
 from figures import row, scratch, table
-from harness import wait_for
+from harness import PREFIX, wait_for
 from harness.cluster import COLLECTOR, Cluster
 from harness.gpu import STORING_USER
 from harness.mpi_sweep import Sweep, sweep
@@ -213,28 +213,47 @@ def sweep_unless_busy(folder: Path) -> Sweep | None:
     return None if "runs a job" in done.links("nccl")["all", "all"].get("reason", "") else done
 
 
-def signal_a_sweep(folder: Path, victim: str, number: signal.Signals) -> None:
+def disturb_a_sweep(folder: Path, label: str, disturb: Callable[[int, int], None]) -> Sweep:
+    """Calls `disturb` with the agent and a rank while they measure. Returns the next sweep."""
     files_before = set(Path("/dev/shm").glob("nccl-*"))
     flags = ["--ranks-per-host", "2", "--size", "128MiB", "--repetitions", "20", "--timeout", "25"]
     running = Sweep(folder, "--tests", "nccl", "--share-gpus", *flags)
     (agent,) = wait_for(lambda: children(running.process.pid), "the agent")
     wait_for(lambda: sum(map(has_connected, children(agent))) == 2, "the ranks to connect")
     ranks = children(agent)
-    os.kill(agent if victim == "agent" else ranks[-1], number)
+    time.sleep(0.1)
+    disturb(agent, ranks[-1])
     done = running.wait()
     wait_for(lambda: not any(map(is_alive, [agent, *ranks])), "all to end", seconds=5)
     files = set(Path("/dev/shm").glob("nccl-*")) - files_before
     after = wait_for(lambda: sweep_unless_busy(folder), "MPS to drop the dead ranks", seconds=10)
-    blamed = ", ".join(done.faults()) or "none"
-    row(victim, number.name, blamed, done.status, f"{done.seconds:.1f}", len(files), after.status)
+    row(label, done.status, f"{done.seconds:.1f}", after.status)
+    assert {done.status, after.status} <= {0, 3} and not files, (done, after, files)
+    return after
+
+
+def pause_briefly(folder: Path) -> None:
+    for verb in ("pause", "resume"):
+        command = [PREFIX / "bin/linkprobe", verb, "--state-dir", folder / "state"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
 def signals(folder: Path, times: int = 1) -> None:
-    """None may be a fault. A rank that is stopped is replaced, and may leave no doubt either."""
-    table("process", "signal", "blamed", "exit", "s", "files left", "exit of the next sweep")
-    for number in times * [signal.SIGSTOP, signal.SIGKILL]:
-        for victim in ("rank", "agent"):
-            signal_a_sweep(folder, victim, number)
+    """None may be a fault. Only a kill may spoil MPS for the next sweep, by leaving kernels."""
+    gentle = {
+        "a pause": lambda agent, rank: pause_briefly(folder),
+        "a rank is stopped": lambda agent, rank: os.kill(rank, signal.SIGSTOP),
+        "the agent is stopped": lambda agent, rank: os.kill(agent, signal.SIGSTOP),
+    }
+    kills = {
+        "a rank is killed": lambda agent, rank: os.kill(rank, signal.SIGKILL),
+        "the agent is killed": lambda agent, rank: os.kill(agent, signal.SIGKILL),
+    }
+    table("while it measures", "exit", "s", "exit of the next sweep")
+    for _ in range(times):
+        for label, disturb in {**gentle, **kills}.items():
+            after = disturb_a_sweep(folder, label, disturb)
+            assert after.status == 0 or label in kills, after
 
 
 def main() -> None:

@@ -106,6 +106,7 @@ static double perform(void *argument) {
     free(job);
     return 0;
   }
+  sim_trace("nccl_collective %d", sim_nccl_gpu());
   usleep((useconds_t)(1e6 * sim_number(sim_nccl("collective_seconds"), 0)));
   double seconds = modelled_seconds(job);
   bool delivers = !(comm->completed++ && sim_nccl_has_fault(comm, "stale"));

@@ -81,7 +81,10 @@ def test_the_gpu_at_fault_is_named(folder, trouble, state):
     done = run(machine, "--timeout", "15" if "hang" in str(trouble) else "60")
     assert (done.status, list(done.faults)) == (1, ["gpu2"]), done.links
     assert done.links["gpu2", "all", "nccl_pair"]["state"] == state
-    assert not machine.workers() and shared_memory_files() <= before
+    assert not machine.workers()
+    # Those of a test that runs beside this one go when it ends.
+    new = shared_memory_files() - before
+    wait_for(lambda: not new & shared_memory_files(), "NCCL's files to be removed")
 
 
 def test_the_gpu_that_the_first_pairs_leave_out_is_named_too(folder):
@@ -243,6 +246,18 @@ def test_its_ranks_leave_at_once(folder, event):
     wait_for(lambda: not machine.workers(), "the ranks to end", seconds=4)
     done = machine.finish(process)
     assert not done.faults and (event == "kill" or done.status == 3)
+
+
+def test_no_rank_is_killed_amid_its_kernels(folder):
+    """Under MPS that breaks the server's other clients. On an H100, 21 aborted ones took 0.67 s."""
+    machine = node(folder, count=2, nccl={"collective_seconds": 0.025})
+    process = machine.start("--tests", "nccl", "--size", "1KiB", "--repetitions", "20")
+    probes, timed = 2, 21
+    machine.wait_for_event("nccl_collective", after=2 * (probes + 1))
+    machine.change(gpus={"1": {"jobs": 1}})
+    assert not machine.finish(process).faults
+    gpus = [event.words[0] for event in machine.events("nccl_collective")]
+    assert min(gpus.count("0"), gpus.count("1")) >= probes + timed
 
 
 def test_collectd_keeps_the_values_through_health_runs(folder, collectd):

@@ -14,9 +14,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Enough for a rank to abort its kernels. */
-#define GRACE_SECONDS 0.3
-#define DYING_SECONDS 3.0
+/* Enough for a rank to abort its kernels. Each collective in its queue starts, and finds out for
+ * itself that it must end, which took 32 ms on an H100. */
+#define GRACE_SECONDS 0.2
+#define GRACE_PER_COLLECTIVE_SECONDS 0.05
+/* With the grace. */
+#define DYING_SECONDS 3.5
 
 void nccl_slots_prepare(const struct nccl_slots *self) {
   /* NCCL must see the peers of each GPU. A GPU that is lost would hang CUDA's start. */
@@ -76,10 +79,17 @@ static int start_rank(struct nccl_slots *self, const struct nccl_order *order,
 }
 
 static void tell_to_stop(struct nccl_slot *slot) {
-  if (!slot->pid || slot->kill_seconds)
+  if (!slot->pid || slot->told_seconds)
     return;
   nccl_signal_and_tidy(slot->pid, SIGTERM);
-  slot->kill_seconds = clock_monotonic_seconds() + GRACE_SECONDS;
+  /* One of NCCL's threads may take the signal, which would leave the rank waiting for an order. */
+  close(slot->orders_fd);
+  slot->told_seconds = clock_monotonic_seconds();
+}
+
+static bool is_slow_to_stop(const struct nccl_slot *slot) {
+  double grace_seconds = GRACE_SECONDS + GRACE_PER_COLLECTIVE_SECONDS * slot->collectives;
+  return slot->told_seconds && clock_monotonic_seconds() > slot->told_seconds + grace_seconds;
 }
 
 static void report_failure(int slot, int step, const struct error *error) {
@@ -92,7 +102,7 @@ static void report_failure(int slot, int step, const struct error *error) {
 static void tend(struct nccl_slot *slot, int index) {
   int status;
   if (waitpid(slot->pid, &status, WNOHANG) == 0) {
-    if (slot->kill_seconds && clock_monotonic_seconds() > slot->kill_seconds && !slot->is_killed) {
+    if (is_slow_to_stop(slot) && !slot->is_killed) {
       nccl_signal_and_tidy(slot->pid, SIGKILL);
       slot->is_killed = true;
     }
@@ -103,9 +113,10 @@ static void tend(struct nccl_slot *slot, int index) {
     error_format(&error, "its rank died of signal %d", WTERMSIG(status));
   else
     error_format(&error, "its rank exited with status %d", WEXITSTATUS(status));
-  if (!slot->kill_seconds)
+  if (!slot->told_seconds) {
     report_failure(index, slot->step, &error);
-  close(slot->orders_fd);
+    close(slot->orders_fd);
+  }
   *slot = (struct nccl_slot){0};
 }
 
@@ -117,8 +128,8 @@ void nccl_slots_tend(struct nccl_slots *self) {
 
 static int wait_until_stopped(struct nccl_slots *self, const struct nccl_slot *slot,
                               struct error *error) {
-  for (nccl_slots_tend(self); slot->kill_seconds; nccl_slots_tend(self)) {
-    if (clock_monotonic_seconds() > slot->kill_seconds + DYING_SECONDS)
+  for (nccl_slots_tend(self); slot->told_seconds; nccl_slots_tend(self)) {
+    if (clock_monotonic_seconds() > slot->told_seconds + DYING_SECONDS)
       return error_set(error, "its last rank is stuck in the driver");
     clock_sleep(1e-3);
   }
@@ -140,6 +151,7 @@ void nccl_slots_pass(struct nccl_slots *self, const struct nccl_order *order) {
     return;
   }
   slot->step = order->step;
+  slot->collectives = nccl_timing_collectives(&order->timing);
   nccl_message_write(slot->orders_fd, "", nccl_order_encode(order));
 }
 

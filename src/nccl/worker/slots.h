@@ -7,10 +7,11 @@
 #include <sys/types.h>
 
 struct nccl_slot {
-  pid_t pid; /* 0 while it has no process */
-  int orders_fd;
+  pid_t pid;           /* 0 while it has no process */
+  int orders_fd;       /* closed when it is told to stop */
   int step;            /* of its last order */
-  double kill_seconds; /* when it is killed, once it has been told to stop; else 0 */
+  int collectives;     /* that its last order queues */
+  double told_seconds; /* when it was told to stop; else 0 */
   bool is_killed;
 };
 
