@@ -4,7 +4,7 @@
 #include <math.h>
 
 /* For one collective, by the GPU's clock. */
-#define TARGET_SECONDS 0.03
+#define TARGET_SECONDS 0.015
 /* For two with their verification, by the host's clock. It binds only where the GPUs or CPUs are
  * so crowded that a larger size could be taken for a hang. */
 #define LONGEST_TIMING_SECONDS 0.5

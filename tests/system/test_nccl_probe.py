@@ -56,10 +56,10 @@ def test_latency_is_that_of_eight_bytes_round_the_ring_twice(folder):
 def test_the_size_follows_the_time_and_then_stays(folder):
     machine = node(folder, count=2, pair={"rate": 0.1})
     first = run(machine, size=None)
-    assert first.metrics("nccl")["nccl_size-nccl"] == 2 << 20  # 21 ms at 100 MB/s
+    assert first.metrics("nccl")["nccl_size-nccl"] == 1 << 20  # 10.5 ms at 100 MB/s
     machine.change(pair={"rate": 0.04})
     second = run(machine, size=None)
-    assert second.metrics("nccl")["nccl_size-nccl"] == 2 << 20
+    assert second.metrics("nccl")["nccl_size-nccl"] == 1 << 20
     assert list(second.faults) == ["all_to_all"]
 
 
