@@ -158,10 +158,12 @@ static struct sizes find_sizes(const struct exercise *exercise) {
 static size_t next_size(const struct exercise *exercise, const struct sizes *sizes, size_t bytes,
                         double seconds) {
   double next = (double)bytes * fmin(sizes->aim_seconds / seconds, MOST_GROWTH);
-  /* The first transfer reads low for its fixed costs, and the next would be too short to count. */
+  /* The first transfer reads low for its fixed costs, or high for a burst allowance. The next would
+   * be too short to count, or longer than it need be. */
   double bytes_at_goal = exercise->order->goal_bytes_per_second * sizes->aim_seconds;
-  if (bytes == sizes->least_bytes && bytes_at_goal < MOST_MISJUDGED * next)
-    next = fmax(next, bytes_at_goal);
+  bool is_near_goal = fmax(next, bytes_at_goal) < MOST_MISJUDGED * fmin(next, bytes_at_goal);
+  if (bytes == sizes->least_bytes && is_near_goal)
+    next = bytes_at_goal;
   next = fmax(next + (double)exercise->unit_bytes - 1, (double)sizes->least_bytes);
   return in_units(exercise, fmin(next, (double)sizes->most_bytes));
 }
