@@ -58,6 +58,16 @@ static void add_settings(const struct launcher *self, struct command *command) {
   }
 }
 
+/* Neither changes how data moves. */
+static void shorten_start(const struct launch *launch, struct command *command) {
+  /* hwloc finds PCI devices by itself. These add their names, displays and OpenCL's devices. */
+  command_set(command, "HWLOC_PLUGINS_BLACKLIST=hwloc_pci.so,hwloc_gl.so,hwloc_opencl.so");
+  COMMAND_ADD(command, "-x", "HWLOC_PLUGINS_BLACKLIST");
+  /* PMIx would keep the job's data in files, for a host's ranks to share. */
+  if (launch->ranks_per_host == 1)
+    command_set(command, "PMIX_MCA_gds=hash");
+}
+
 /* An mpirun outside the system's folders gives its own libraries to the ranks on other hosts. Those
  * on this host must get the same. */
 static void use_own_libraries(const struct launcher *self, const char *program,
@@ -105,6 +115,7 @@ static void compose(const struct launcher *self, const struct launch *launch,
   if (!words->count)
     COMMAND_ADD(command, OPENMPI_MPIRUN);
   add_settings(self, command);
+  shorten_start(launch, command);
   use_own_libraries(self, words->count ? words->items[0] : OPENMPI_MPIRUN, command);
   pass_on((const char *const *)environ, command);
   pass_on(self->options->sweep.environment.items, command);
