@@ -259,6 +259,14 @@ def test_a_slow_host_takes_no_more_retests_in_a_larger_fabric(folder):
     assert extra[0] == extra[1] > 0
 
 
+def test_a_very_slow_first_link_does_not_stall_the_next(folder, cluster):
+    hosts = cluster(2)
+    hosts.shape("n1", "n2", 36)
+    hosts.shape("n2", "n1", 70)
+    done = sweep(folder, "--tests", "pairs", "--timeout", "20", cluster=hosts)
+    assert done.links("pairs")["n2", "n1"].get("bytes_per_second", 0) > 7e6, done
+
+
 def test_a_slow_link_shows_through_its_slow_host(folder):
     fabric = SimulatedFabric(folder, 12)
     fabric.change(slow={"n0007": 0.7, "n0007>n0002": 0.3})

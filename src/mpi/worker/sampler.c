@@ -162,7 +162,7 @@ static size_t next_size(const struct exercise *exercise, const struct sizes *siz
    * be too short to count, or longer than it need be. */
   double bytes_at_goal = exercise->order->goal_bytes_per_second * sizes->aim_seconds;
   bool is_near_goal = fmax(next, bytes_at_goal) < MOST_MISJUDGED * fmin(next, bytes_at_goal);
-  if (bytes == sizes->least_bytes && is_near_goal)
+  if (bytes == sizes->least_bytes && bytes_at_goal > (double)bytes && is_near_goal)
     next = bytes_at_goal;
   next = fmax(next + (double)exercise->unit_bytes - 1, (double)sizes->least_bytes);
   return in_units(exercise, fmin(next, (double)sizes->most_bytes));
