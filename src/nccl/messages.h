@@ -158,7 +158,7 @@ enum nccl_report_kind {
   NCCL_REPORT_HELLO,
   NCCL_REPORT_ALIVE,
   NCCL_REPORT_READY,
-  NCCL_REPORT_UNFIT, /* the rank cannot use its GPU or load NCCL */
+  NCCL_REPORT_UNFIT, /* the rank cannot start, use its GPU or load NCCL */
   NCCL_REPORT_ID,
   NCCL_REPORT_JOINED,
   NCCL_REPORT_CONNECTED,

@@ -92,8 +92,9 @@ static bool is_slow_to_stop(const struct nccl_slot *slot) {
   return slot->told_seconds && clock_monotonic_seconds() > slot->told_seconds + grace_seconds;
 }
 
-static void report_failure(int slot, int step, const struct error *error) {
-  struct nccl_report report = nccl_report_of_trouble(NCCL_REPORT_FAILED, error->message);
+static void report_trouble(enum nccl_report_kind kind, int slot, int step,
+                           const struct error *error) {
+  struct nccl_report report = nccl_report_of_trouble(kind, error->message);
   report.slot = slot;
   report.step = step;
   nccl_report_send(report);
@@ -114,7 +115,7 @@ static void tend(struct nccl_slot *slot, int index) {
   else
     error_format(&error, "its rank exited with status %d", WEXITSTATUS(status));
   if (!slot->told_seconds) {
-    report_failure(index, slot->step, &error);
+    report_trouble(NCCL_REPORT_FAILED, index, slot->step, &error);
     close(slot->orders_fd);
   }
   *slot = (struct nccl_slot){0};
@@ -136,6 +137,12 @@ static int wait_until_stopped(struct nccl_slots *self, const struct nccl_slot *s
   return 0;
 }
 
+static void wait_until_all_stopped(struct nccl_slots *self) {
+  struct error unused;
+  for (int index = 0; index < self->gpus->count; index++)
+    wait_until_stopped(self, &self->slots[index], &unused);
+}
+
 void nccl_slots_pass(struct nccl_slots *self, const struct nccl_order *order) {
   struct nccl_slot *slot = &self->slots[order->slot];
   struct error error;
@@ -145,9 +152,15 @@ void nccl_slots_pass(struct nccl_slots *self, const struct nccl_order *order) {
     tell_to_stop(slot);
     return;
   }
-  if (wait_until_stopped(self, slot, &error) < 0 ||
-      (!slot->pid && start_rank(self, order, &error) < 0)) {
-    report_failure(order->slot, order->step, &error);
+  /* Under MPS, an old rank that has to be killed would break a new one on its GPU. */
+  if (self->gpus->are_shared)
+    wait_until_all_stopped(self);
+  if (wait_until_stopped(self, slot, &error) < 0) {
+    report_trouble(NCCL_REPORT_FAILED, order->slot, order->step, &error);
+    return;
+  }
+  if (!slot->pid && start_rank(self, order, &error) < 0) {
+    report_trouble(NCCL_REPORT_UNFIT, order->slot, order->step, &error);
     return;
   }
   slot->step = order->step;
@@ -156,9 +169,7 @@ void nccl_slots_pass(struct nccl_slots *self, const struct nccl_order *order) {
 }
 
 void nccl_slots_stop_all(struct nccl_slots *self) {
-  struct error unused;
   for (int index = 0; index < self->gpus->count; index++)
     tell_to_stop(&self->slots[index]);
-  for (int index = 0; index < self->gpus->count; index++)
-    wait_until_stopped(self, &self->slots[index], &unused);
+  wait_until_all_stopped(self);
 }
