@@ -261,10 +261,12 @@ def test_a_slow_host_takes_no_more_retests_in_a_larger_fabric(folder):
 
 def test_a_very_slow_first_link_does_not_stall_the_next(folder, cluster):
     hosts = cluster(2)
-    hosts.shape("n1", "n2", 36)
-    hosts.shape("n2", "n1", 70)
-    done = sweep(folder, "--tests", "pairs", "--timeout", "20", cluster=hosts)
-    assert done.links("pairs")["n2", "n1"].get("bytes_per_second", 0) > 7e6, done
+    hosts.shape("n1", "n2", 28)
+    hosts.shape("n2", "n1", 62)
+    done = sweep(folder, "--tests", "pairs", "--repetitions", "10", cluster=hosts)
+    assert done.links("pairs")["n2", "n1"]["state"] == "ok"
+    # Ten transfers of 22 ms, and perhaps a retest, are far less than a second's worth.
+    assert hosts.sent_bytes("n2") < 62e6 / 8
 
 
 def test_a_slow_link_shows_through_its_slow_host(folder):
