@@ -18,9 +18,9 @@ from pathlib import Path
 from typing import Callable
 
 from figures import row, scratch, table
-from harness import PREFIX, wait_for
+from harness import wait_for
 from harness.cluster import COLLECTOR, Cluster
-from harness.gpu import STORING_USER
+from harness.gpu import STORING_USER, linkprobe
 from harness.mpi_sweep import Sweep, sweep
 
 MBIT = 2000
@@ -234,8 +234,7 @@ def disturb_a_sweep(folder: Path, label: str, disturb: Callable[[int, int], None
 
 def pause_briefly(folder: Path) -> None:
     for verb in ("pause", "resume"):
-        command = [PREFIX / "bin/linkprobe", verb, "--state-dir", folder / "state"]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        linkprobe(verb, "--state-dir", folder / "state").check_returncode()
 
 
 def signals(folder: Path, times: int = 1) -> None:
